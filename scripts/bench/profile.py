@@ -8,14 +8,11 @@ include code that runs with interrupts off.
 import bisect
 import os
 import re
-import shlex
-import shutil
 import socket
 import tempfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from unittest import mock
 
 from vm import kernels
 from vm.kernels import Kernel
@@ -25,20 +22,9 @@ from .rig import Rig
 from .tools import Tool
 from .workloads import Workload
 
-QEMU = "qemu-system-x86_64"
 SHORTENING = 64
 ROWS = 25
 OURS = " [kallsites]"
-
-
-def monitored_rig(kernel: Kernel, tool: Tool, monitor: Path) -> Rig:
-    """A wrapper, first in PATH, adds the monitor to QEMU's arguments."""
-    wrapper = monitor.with_name(QEMU)
-    wrapper.write_text(f"#!/bin/sh\nexec {shutil.which(QEMU)} -monitor "
-                       f"{shlex.quote(f'unix:{monitor},server=on,wait=off')} \"$@\"\n")
-    wrapper.chmod(0o700)
-    with mock.patch.dict(os.environ, PATH=f"{wrapper.parent}:{os.environ['PATH']}"):
-        return Rig(kernel, cmdline=tool.cmdline)
 
 
 def count_addresses(log: Path, mark: int) -> list[Counter[bytes]]:
@@ -82,14 +68,15 @@ def run(kernel: Kernel, tool: Tool, workload: Workload) -> None:
             socket.socket(socket.AF_UNIX) as monitor:
         log, path = Path(work, "log"), Path(work, "monitor")
         os.mkfifo(log)
-        with monitored_rig(kernel, tool, path) as rig:
+        with Rig(kernel, cmdline=tool.cmdline,
+                 qemu_options=["-monitor", f"unix:{path},server=on,wait=off"]) as rig:
             workloads.install(rig, [workload])
             rig.run(f"{tool.attach}\n{workload.command(workload.count)}")
             symbols = text_symbols(rig)
             text = rig.call("cat /sys/module/kallsites/sections/.text").out
             mark = next(address for address, name in symbols if name.startswith("load_busy_mark"))
             monitor.connect(str(path))
-            monitor.sendall(f"stop\nlogfile {log}\nsinglestep on\nlog exec,nochain\ncont\n"
+            monitor.sendall(f"stop\nlogfile {log}\none-insn-per-tb on\nlog exec,nochain\ncont\n"
                             .encode())
             reader = pool.submit(count_addresses, log, mark)
             rig.run(workload.command(count // 4, 0, count))

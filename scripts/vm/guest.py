@@ -13,27 +13,23 @@ import shutil
 import socket
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import kernels
+from . import kernels, tools
 from .kernels import CACHE, ROOT, Kernel
 
 DRIVERS = ["virtio_pci", "virtio_console", "9pnet_virtio", "9p"]
+# The kernel has data races of its own, so whoever switches KCSAN on sifts its reports.
 COMPLAINT = re.compile(
-    r"\bOops\b|\bBUG\b|WARNING:|Kernel panic|UBSAN:|general protection|"
+    r"\bOops\b|\bBUG\b(?!: KCSAN)|WARNING:|Kernel panic|UBSAN:|general protection|"
     r"INFO: .*(stall|blocked for more|non-static key)|lock(up| held when)|"
     r"unreferenced object|Unable to handle kernel")
-# A breakpoint trap, with no breakpoint (cc) before the marked byte of the code.
-STALE_BREAKPOINT = re.compile(r"\bint3: 0000 .*\n(?:(?!.*Code: ).*\n){0,8}.*Code: .* (?!cc)\w\w <")
 
 
 class GuestError(Exception):
     pass
-
-
-class EmulatorError(GuestError):
-    """The guest died while it booted, or of a breakpoint that QEMU alone still had."""
 
 
 @dataclass(frozen=True)
@@ -41,21 +37,6 @@ class Result:
     status: int
     out: str
     err: str
-
-
-def busybox(arch: str) -> Path:
-    def fill(path: Path) -> None:
-        debian_arch = "arm64" if arch == "arm64" else "amd64"
-        (path / "lists/partial").mkdir(parents=True, exist_ok=True)
-        apt = [f"-oAPT::Architecture={debian_arch}",
-               f"-oAPT::Architectures={debian_arch}",
-               f"-oDir::State::Lists={path}/lists", f"-oDir::Cache={path}",
-               "-oDir::State::status=/dev/null"]
-        kernels.run("apt-get", *apt, "update")
-        kernels.unpack(["busybox-static"], path, *apt)
-        shutil.rmtree(path / "lists")
-
-    return kernels.cached(f"busybox-{arch}", fill) / "bin/busybox"
 
 
 def driver_files(kernel: Kernel) -> list[Path]:
@@ -69,7 +50,7 @@ def write_initramfs(kernel: Kernel, work: Path) -> Path:
     tree = work / "initramfs"
     (tree / "drivers").mkdir(parents=True)
     (tree / "busybox").mkdir()
-    shutil.copy(busybox(kernel.arch), tree / "busybox")
+    shutil.copy(tools.busybox(kernel.arch), tree / "busybox")
     (tree / "busybox/sh").symlink_to("busybox")
     shutil.copy(Path(__file__).with_name("init"), tree)
     for order, driver in enumerate(driver_files(kernel)):
@@ -91,7 +72,8 @@ class Guest:
     """With `icount`, one guest nanosecond is one instruction, on one CPU."""
 
     def __init__(self, kernel: Kernel, cpus: int = 2, memory_mib: int = 1024,
-                 cmdline: str = "", icount: bool = False) -> None:
+                 cmdline: str = "", icount: bool = False,
+                 qemu_options: Sequence[str] = ()) -> None:
         self.kernel = kernel
         self._jobs = 0
         self._checked = 0
@@ -104,12 +86,12 @@ class Guest:
         self._answers = self._port.makefile()
 
         if kernel.arch == "arm64":
-            qemu = ["qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a72"]
+            qemu = [*tools.qemu("aarch64"), "-M", "virt", "-cpu", "cortex-a72"]
             tty = "ttyAMA0"
         else:
             # The default board computes its interrupt routes in ACPI code,
             # which takes half a minute under KASAN.
-            qemu = ["qemu-system-x86_64", "-M", "q35"]
+            qemu = [*tools.qemu("x86_64"), "-M", "q35"]
             tty = "ttyS0"
         if icount:
             qemu += ["-accel", "tcg", "-icount", "shift=0,sleep=off"]
@@ -128,7 +110,7 @@ class Guest:
             "security_model=none",
             "-chardev", f"socket,id=jobs,fd={theirs.fileno()}",
             "-device", "virtio-serial-pci",
-            "-device", "virtserialport,chardev=jobs,nr=1"]
+            "-device", "virtserialport,chardev=jobs,nr=1", *qemu_options]
         with theirs:
             self._qemu = subprocess.Popen(qemu, stdin=subprocess.DEVNULL,
                                           pass_fds=[theirs.fileno()])
@@ -175,11 +157,7 @@ class Guest:
         self._checked = log.rfind("\n") + 1
         if complaint:
             start = max(complaint.start() - 500, 0)
-            error = self._fail(f"the kernel complained during: {command}",
-                               log[start:start + 8000])
-            if job == "boot" or STALE_BREAKPOINT.search(log):
-                raise EmulatorError(*error.args)
-            raise error
+            raise self._fail(f"the kernel complained during: {command}", log[start:start + 8000])
         if trouble:
             raise self._fail(f"{trouble}: {command}", log[-4000:])
         return int(answer[1])
