@@ -180,6 +180,12 @@ typedef void ks_free_rcu_t(struct rcu_head *, void *);
 #define KS_KPROBES_MISS_NESTED \
 	(IS_ENABLED(CONFIG_KPROBES_ON_FTRACE) && IS_ENABLED(CONFIG_KRETPROBE_ON_RETHOOK))
 
+/* How far a function's call to ftrace can be from its start: past a landing pad and a move. */
+#define KS_FENTRY_REACH 8
+
+/* Where ftrace does not serve it, a kprobe is a breakpoint in place of an instruction. */
+#define ks_kprobe_is_armed(kp) (READ_ONCE(*(kp)->addr) != (kp)->opcode)
+
 /* Only ORC is slow enough to be worth a walk of our own. */
 #define KS_OWN_WALK IS_ENABLED(CONFIG_UNWINDER_ORC)
 
@@ -277,6 +283,13 @@ static __always_inline unsigned long ks_real_return_address(unsigned long slot, 
 #define ks_in_image(pointer)		PageReserved(vmalloc_to_page(pointer))
 #define ks_image_address(physical)	__phys_to_kimg(physical)
 #define ks_saved_sp(task)		thread_saved_sp(task)
+#endif
+
+/* 6.16 moved the header of AMD's northbridges. */
+#ifdef KS_HAVE_AMD_DIRECTORY
+#define KS_AMD_NB_HEADER "asm/amd/nb.h"
+#else
+#define KS_AMD_NB_HEADER "asm/amd_nb.h"
 #endif
 
 /*

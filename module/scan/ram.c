@@ -56,6 +56,7 @@ static int on_hotplug(struct notifier_block *block, unsigned long action, void *
 
 int ks_ram_init(struct ks_scan *scan)
 {
+	scan->forbidden = ks_gart_frames();
 	scan->hotplug.notifier_call = on_hotplug;
 	register_memory_notifier(&scan->hotplug);
 	list_ram(scan);
@@ -87,11 +88,24 @@ static const struct ks_ram *ram_of(const struct ks_scan *scan, unsigned long pfn
 				compare_frame);
 }
 
+static unsigned long mapped_frame(unsigned long address)
+{
+	struct page *page;
+
+	/* The page tables are not freed before every CPU has flushed its TLB. */
+	scoped_guard(irqsave)
+		page = vmalloc_to_page((void *)address);
+	return page ? page_to_pfn(page) : NO_FRAME;
+}
+
 /* Free pages that a CPU keeps for itself bear no mark, but the first is on a list. */
 static bool is_listed(const struct page *page)
 {
 	struct list_head *next = page->lru.next, *back;
 
+	/* A link that is stale may lead to where a device has been mapped since. */
+	if (is_vmalloc_addr(next) && !pfn_valid(mapped_frame((unsigned long)next)))
+		return false;
 	return next != &page->lru && (unsigned long)next >= PAGE_OFFSET &&
 	       !get_kernel_nofault(back, &next->prev) && back == &page->lru;
 }
@@ -135,16 +149,6 @@ enum ks_frame_use ks_frame_use(struct page *page)
 	return page ? data_race(use_of(page)) : KS_USE_NONE;
 }
 
-static unsigned long mapped_frame(unsigned long address)
-{
-	struct page *page;
-
-	/* The page tables are not freed before every CPU has flushed its TLB. */
-	scoped_guard(irqsave)
-		page = vmalloc_to_page((void *)address);
-	return page ? page_to_pfn(page) : NO_FRAME;
-}
-
 bool ks_is_mapped(unsigned long address)
 {
 	return mapped_frame(address) != NO_FRAME;
@@ -160,7 +164,7 @@ const void *ks_readable(const struct ks_scan *scan, unsigned long address)
 	unsigned long pfn = frame_of(address);
 	enum ks_frame_use use;
 
-	if (!ram_of(scan, pfn))
+	if (!ram_of(scan, pfn) || ks_within(&scan->forbidden, pfn))
 		return NULL;
 	preempt_disable();
 	use = ks_frame_use(pfn_to_online_page(pfn));

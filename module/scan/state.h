@@ -177,6 +177,7 @@ struct ks_scan {
 	unsigned int ram_room;
 	unsigned long frames;
 	unsigned long *skipped;		/* frames that the walk of RAM does not read */
+	struct ks_span forbidden;	/* frames that nothing reads */
 	struct notifier_block hotplug;
 
 	struct ks_region *regions;
@@ -247,6 +248,9 @@ bool ks_is_mapped(unsigned long address);
 void ks_skip(struct ks_scan *scan, unsigned long start, unsigned long end);
 /* Start a pass's bitmap, with the RAM that describes other RAM. */
 void ks_skip_afresh(struct ks_scan *scan);
+
+/* gart.c: page frames that must not be read, although they are listed as RAM. */
+struct ks_span ks_gart_frames(void);
 
 /* frames.c, slabs.c and regions.c: the roots. */
 void ks_read_frames(struct ks_worker *worker);

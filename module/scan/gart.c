@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Older AMD processors have a window for DMA, the GART aperture. If the firmware
+ * leaves it no room, the kernel lays it over RAM. Those pages then look like any
+ * that were reserved at boot, but reading them can bring the machine down.
+ */
+#include <linux/bitfield.h>
+#include <linux/pci.h>
+#include <linux/sizes.h>
+
+#include "../compat.h"
+#include "state.h"
+
+#ifdef CONFIG_GART_IOMMU
+#include KS_AMD_NB_HEADER
+#include <asm/gart.h>
+
+struct ks_span ks_gart_frames(void)
+{
+	struct amd_northbridge *bridge = amd_nb_has_feature(AMD_NB_GART) ? node_to_amd_nb(0) : NULL;
+	u32 base, control;
+
+	/* All nodes have the same aperture. Its base is 0 if there is none. */
+	if (!bridge || pci_read_config_dword(bridge->misc, AMD64_GARTAPERTUREBASE, &base) ||
+	    pci_read_config_dword(bridge->misc, AMD64_GARTAPERTURECTL, &control) ||
+	    !(base & GENMASK(14, 0)))
+		return (struct ks_span){};
+	return (struct ks_span){
+		(base & GENMASK(14, 0)) * PFN_DOWN(SZ_32M),
+		(unsigned long)PFN_DOWN(SZ_32M) << FIELD_GET(GENMASK(3, 1), control),
+	};
+}
+#else
+struct ks_span ks_gart_frames(void)
+{
+	return (struct ks_span){};
+}
+#endif
