@@ -12,7 +12,7 @@ int ks_scan_view_take(struct ks_snapshot *snapshot, unsigned int parts)
 		return 0;
 	kref_get(&findings->users);
 	view->findings = findings;
-	view->seconds_ago = ktime_get_seconds() - findings->ended;
+	view->seconds_ago = ks_now() - findings->ended;
 	if (!(parts & KS_TAKE_HOLDINGS))
 		return 0;
 	view->moved = ks_snapshot_alloc(snapshot, findings->handles, sizeof(u32));

@@ -91,7 +91,7 @@ static u64 collect_age(unsigned long address, u64 entry, void *arg)
 	struct ks_row *row = collection->by_handle + handle;
 
 	if (handle < collection->end && row->site)
-		row->ages[ks_age_class(ks_entry_age(entry, ktime_get_seconds()))] +=
+		row->ages[ks_age_class(ks_entry_age(entry, ks_now()))] +=
 			ks_amount(&row->site->key, ks_entry_size(entry)).objects;
 	return entry;
 }
@@ -124,7 +124,7 @@ static int collect_rows(struct ks_snapshot *snapshot, unsigned int parts)
 static int collect(struct ks_snapshot *snapshot, unsigned int parts)
 {
 	struct ks_books *books = ks_books_get();
-	time64_t now = ktime_get_seconds();
+	time64_t now = ks_now();
 
 	snapshot->books = books;
 	snapshot->config = *ks_config_locked();
@@ -135,6 +135,7 @@ static int collect(struct ks_snapshot *snapshot, unsigned int parts)
 	snapshot->recorded_seconds = now - books->opened;
 	snapshot->baseline_seconds = now - books->baseline;
 	snapshot->intervals = books->intervals;
+	ks_books_note_gap(books);
 	snapshot->gaps = books->gaps;
 	if (ks_scan_view_take(snapshot, parts))
 		return -ENOMEM;

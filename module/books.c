@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <linux/ktime.h>
 #include <linux/log2.h>
 #include <linux/sizes.h>
 
 #include "books.h"
+#include "ledger.h"
 #include "probes.h"
 #include "scan/findings.h"
 
@@ -44,7 +44,7 @@ static int replace_trails(struct ks_books *books)
 	if (!trails)
 		return -ENOMEM;
 	books->trails_generation = atomic64_read(&ks_generation);
-	books->trails_made = ktime_get_seconds();
+	books->trails_made = ks_now();
 	trails = rcu_replace_pointer(books->trails, trails, true);
 	ks_wait_for_hooks();
 	ks_trails_destroy(trails);
@@ -59,7 +59,7 @@ static void maintain_trails(struct ks_books *books)
 	trails = ks_books_trails(books);
 	ks_trails_maintain(trails);
 	if (ks_trails_bytes(trails) > TRAILS_WORTH_REPLACING &&
-	    ktime_get_seconds() - books->trails_made >= TRAILS_MIN_SECONDS &&
+	    ks_now() - books->trails_made >= TRAILS_MIN_SECONDS &&
 	    (books->trails_generation != atomic64_read(&ks_generation) ||
 	     ks_trails_nearly_full(trails)))
 		replace_trails(books);
@@ -137,7 +137,7 @@ int ks_books_open(void)
 	    ks_frames_init(&books->frames, &books->arena, SZ_32K) ||
 	    ks_contexts_init(&books->contexts, &books->arena, SZ_32K) ||
 	    ks_sites_init(&books->sites, &ks_budget, SZ_64K) ||
-	    ks_objects_init(&books->objects, &ks_budget, min_objects) ||
+	    ks_objects_init(&books->objects, &ks_budget, min_objects, ks_lost_object) ||
 	    replace_trails(books)) {
 		ks_books_put(books);
 		return -ENOMEM;
@@ -149,7 +149,7 @@ int ks_books_open(void)
 	books->gaps = ks_config_omits(ks_config_locked());
 	if (!ks_config_locked()->sample)
 		ks_sieve_open(&books->sieve);
-	books->opened = ktime_get_seconds();
+	books->opened = ks_now();
 	books->baseline = books->opened;
 	books->interval_began = books->opened;
 	books->ages_capped = books->opened;
@@ -167,9 +167,14 @@ void ks_books_close(void)
 void ks_books_baseline(struct ks_books *books)
 {
 	ks_sites_baseline(&books->sites);
-	books->baseline = ktime_get_seconds();
+	books->baseline = ks_now();
 	books->interval_began = books->baseline;
 	books->intervals = 0;
+}
+
+void ks_books_note_gap(struct ks_books *books)
+{
+	books->gaps |= ks_probes_disarmed();
 }
 
 unsigned long ks_books_stats(struct ks_books *books, struct ks_stats *stats)
@@ -181,7 +186,6 @@ unsigned long ks_books_stats(struct ks_books *books, struct ks_stats *stats)
 	for_each_possible_cpu(cpu)
 		for (i = 0; i < KS_STATS; i++)
 			counts[i] += READ_ONCE(per_cpu_ptr(books->stats, cpu)->counts[i]);
-	counts[KS_DROP_OBJECTS_FULL] += READ_ONCE(books->objects.lost);
 	counts[KS_DROP_PROBE_MISSED] += ks_probes_missed() - books->earlier_probe_misses;
 	for (i = 0; i < KS_DROP_REASONS; i++)
 		dropped += counts[i];

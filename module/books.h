@@ -11,6 +11,7 @@
 #include "../tables/objects.h"
 #include "../tables/sites.h"
 #include "../tables/trails.h"
+#include "clock.h"
 #include "config.h"
 #include "meminfo.h"
 #include "sieve.h"
@@ -53,13 +54,13 @@ struct ks_books {
 	u64 trails_generation;
 	time64_t trails_made;
 
-	/* Under ks_lock. Times are those of ktime_get_seconds(). */
+	/* Under ks_lock. Times are those of ks_now(). */
 	time64_t opened;
 	time64_t baseline;
 	time64_t interval_began;
 	time64_t ages_capped;
 	unsigned int intervals;
-	bool gaps;			/* recording has been stopped or filtered */
+	bool gaps;			/* for a time, some allocations were not recorded */
 	unsigned long earlier_probe_misses;
 	struct ks_meminfo meminfo;	/* when opened */
 	struct ks_findings *findings;	/* of the last scan, unless it failed */
@@ -78,6 +79,8 @@ extern const char *const ks_stat_names[KS_STATS];
 int ks_books_open(void);
 void ks_books_close(void);
 void ks_books_baseline(struct ks_books *books);
+/* Look for a gap in the recording that no setting has caused. */
+void ks_books_note_gap(struct ks_books *books);
 /* Returns the number of allocations that were dropped. */
 unsigned long ks_books_stats(struct ks_books *books, struct ks_stats *stats);
 

@@ -14,7 +14,6 @@
 #define KS_ENTRY_H
 
 #include <linux/bitfield.h>
-#include <linux/ktime.h>
 #include <linux/log2.h>
 #include <linux/mm.h>
 

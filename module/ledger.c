@@ -17,3 +17,11 @@ void ks_missed_free(struct ks_books *books, unsigned long address, u64 entry)
 	ks_count(books, KS_MISSED_FREES);
 	ks_post_free(books, address, entry);
 }
+
+void ks_lost_object(struct ks_objects *objects, unsigned long address, u64 entry)
+{
+	struct ks_books *books = container_of(objects, struct ks_books, objects);
+
+	ks_count(books, KS_DROP_OBJECTS_FULL);
+	ks_post_slowly(books, address, entry, -1, KS_ALLOCS);
+}

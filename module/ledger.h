@@ -11,6 +11,9 @@ void ks_post_slowly(struct ks_books *books, unsigned long address, u64 entry, in
 /* Credit an object that is gone, although we did not see it freed. */
 void ks_missed_free(struct ks_books *books, unsigned long address, u64 entry);
 
+/* An object that the table had no room to keep counts as one that it never took. */
+ks_object_lost_t ks_lost_object;
+
 /* A free counts up as the bytes go down; %KS_ALLOCS goes the way of the bytes. */
 static __always_inline void ks_add_amount(s64 *counters, struct ks_amount amount, int sign,
 					  enum ks_counter counter)
@@ -36,7 +39,7 @@ static __always_inline void ks_post(struct ks_books *books, unsigned long addres
 
 static __always_inline void ks_post_free(struct ks_books *books, unsigned long address, u64 entry)
 {
-	u32 age = ks_entry_age(entry, ktime_get_seconds());
+	u32 age = ks_entry_age(entry, ks_now());
 
 	if (likely(!ks_age_class(age)))
 		ks_post(books, address, entry, -1, KS_FREES);

@@ -52,6 +52,8 @@ static __always_inline u32 ks_locate(struct ks_books *books, const struct ks_con
 				     const struct ks_event *event, unsigned long address,
 				     size_t bytes)
 {
+	struct ks_event copy;
+
 	if (KS_OWN_WALK && likely(config->quick & BIT(event->kind)) && likely(address)) {
 		struct ks_trail_key key = ks_trail_key(config, event);
 		u32 answer = ks_follow(books, &key, &event->origin);
@@ -62,10 +64,8 @@ static __always_inline u32 ks_locate(struct ks_books *books, const struct ks_con
 		}
 	}
 	/* A copy, so that the hook can keep its own in registers. */
-	return ks_locate_slowly(books, config, &(struct ks_event){
-		event->origin, event->call_site, event->variant, event->cache, event->gfp,
-		event->kind, event->order,
-	}, address, bytes);
+	copy = *event;
+	return ks_locate_slowly(books, config, &copy, address, bytes);
 }
 
 #endif /* KS_LOCATE_H */

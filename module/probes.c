@@ -13,6 +13,16 @@ static struct ks_probe *const lists[KS_KINDS] = {
 
 static unsigned long missed_by_detached;
 
+static struct ks_probe *next_probe(struct ks_probe *probe, unsigned int *kind)
+{
+	if (probe[1].name)
+		return probe + 1;
+	return ++*kind < KS_KINDS ? lists[*kind] : NULL;
+}
+
+#define for_each_probe(probe, kind) \
+	for (kind = 0, probe = lists[0]; probe; probe = next_probe(probe, &(kind)))
+
 static bool wanted(unsigned int track, enum ks_kind kind)
 {
 	return track & BIT(kind) || (kind == KS_PAGE && track & BIT(KS_USER));
@@ -35,12 +45,34 @@ static int attach_tracepoint(struct ks_probe *probe)
 	return tracepoint_probe_register(probe->tracepoint, probe->on_event, NULL);
 }
 
+static struct ks_probe *probe_of(struct ks_fentry *hook)
+{
+	return container_of(hook, struct ks_probe, fentry);
+}
+
+static __always_inline struct ks_fentry *hook_at(struct ftrace_ops *ops, unsigned long ip)
+{
+	return ks_fentry_at(container_of(ops, struct ks_fentry_set, ops), ip);
+}
+
 static void enter_function(unsigned long ip, unsigned long caller, struct ftrace_ops *ops,
 			   struct ftrace_regs *regs)
 {
+	struct ks_fentry *hook;
+
 	preempt_disable_notrace();
-	container_of(ops, struct ks_probe, ops)->on_entry(regs);
+	hook = hook_at(ops, ip);
+	if (hook)
+		probe_of(hook)->on_entry(regs);
 	preempt_enable_notrace();
+}
+
+static void catch_return(struct ks_probe *probe, struct pt_regs *regs)
+{
+	if (unlikely(in_nmi()))
+		ks_record_drop(KS_DROP_NMI);
+	else if (!probe->needless || !probe->needless(regs))
+		probe->kretprobe.kp.pre_handler(&probe->kretprobe.kp, regs);
 }
 
 /*
@@ -48,46 +80,20 @@ static void enter_function(unsigned long ip, unsigned long caller, struct ftrace
  * be skipped. So we leave the kprobe disabled, and call its handler, which hooks
  * the return, from ftrace. That nests, except in NMIs and breakpoint handlers.
  */
-static void hook_return(unsigned long ip, unsigned long caller, struct ftrace_ops *ops,
-			struct ftrace_regs *regs)
+static void enter_for_return(unsigned long ip, unsigned long caller, struct ftrace_ops *ops,
+			     struct ftrace_regs *regs)
 {
-	struct ks_probe *probe = container_of(ops, struct ks_probe, ops);
-	struct pt_regs *all = ftrace_get_regs(regs);
+	struct ks_fentry *hook;
 
 	preempt_disable_notrace();
-	if (unlikely(in_nmi()))
-		ks_record_drop(KS_DROP_NMI);
-	else if (!probe->needless || !probe->needless(all))
-		probe->kretprobe.kp.pre_handler(&probe->kretprobe.kp, all);
+	hook = hook_at(ops, ip);
+	if (hook)
+		catch_return(probe_of(hook), ftrace_get_regs(regs));
 	preempt_enable_notrace();
 }
 
-/*
- * Filter by address, which a disabled kprobe looks up. A filter by name also takes
- * namesakes in modules, and one that runs out of memory succeeds and takes everything.
- */
-static int attach_ftrace(struct ks_probe *probe, ftrace_func_t callback, unsigned long flags)
-{
-	struct kprobe lookup = { .symbol_name = probe->name, .flags = KPROBE_FLAG_DISABLED };
-	int err = register_kprobe(&lookup);
-	unsigned long address = (unsigned long)lookup.addr;
-
-	if (err)
-		return err;
-	unregister_kprobe(&lookup);
-	probe->ops = (struct ftrace_ops){ .func = callback, .flags = KS_FTRACE_FLAGS | flags };
-	err = ftrace_set_filter_ip(&probe->ops, address, 0, 0) ?:
-	      register_ftrace_function(&probe->ops);
-	if (err)
-		ftrace_free_filter(&probe->ops);
-	return err;
-}
-
-static void detach_ftrace(struct ks_probe *probe)
-{
-	unregister_ftrace_function(&probe->ops);
-	ftrace_free_filter(&probe->ops);
-}
+static KS_DEFINE_FENTRY_SET(entries, enter_function, 0);
+static KS_DEFINE_FENTRY_SET(returns, enter_for_return, FTRACE_OPS_FL_SAVE_REGS);
 
 /* The kernel allocates these for us. */
 static long instance_bytes(const struct kretprobe *kretprobe)
@@ -95,7 +101,7 @@ static long instance_bytes(const struct kretprobe *kretprobe)
 	return kretprobe->maxactive * (sizeof(struct kretprobe_instance) + kretprobe->data_size);
 }
 
-static int attach_return(struct ks_probe *probe)
+static int register_return(struct ks_probe *probe)
 {
 	int err;
 
@@ -109,27 +115,30 @@ static int attach_return(struct ks_probe *probe)
 		.maxactive = 1024 + 8 * num_possible_cpus(),
 	};
 	err = register_kretprobe(&probe->kretprobe);
-	if (!err && KS_KPROBES_MISS_NESTED) {
-		err = attach_ftrace(probe, hook_return, FTRACE_OPS_FL_SAVE_REGS);
-		if (err)
-			unregister_kretprobe(&probe->kretprobe);
-	}
 	if (!err)
 		atomic_long_add(instance_bytes(&probe->kretprobe), &ks_budget.used);
 	return err;
 }
 
+static bool uses_ftrace(const struct ks_probe *probe)
+{
+	return probe->on_entry || (probe->on_return && KS_KPROBES_MISS_NESTED);
+}
+
 static int attach_probe(struct ks_probe *probe)
 {
-	int err;
+	int err = 0;
 
 	if (probe->on_event)
 		err = attach_tracepoint(probe);
-	else
-		err = probe->on_entry ? attach_ftrace(probe, enter_function, 0) : attach_return(probe);
+	else if (probe->on_return)
+		err = register_return(probe);
+	probe->attached = !err;
+	if (!err && uses_ftrace(probe))
+		err = ks_fentry_add(probe->on_entry ? &entries : &returns, &probe->fentry,
+				    probe->name);
 	if (err)
 		pr_err("cannot attach to %s: %pe\n", probe->name, ERR_PTR(err));
-	probe->attached = !err;
 	return err;
 }
 
@@ -141,15 +150,18 @@ static unsigned long missed(const struct ks_probe *probe)
 	return data_race(probe->kretprobe.nmissed + probe->kretprobe.kp.nmissed);
 }
 
-static void detach(struct ks_probe *probe)
+/* After this and a grace period, neither a tracepoint nor ftrace calls the probe. */
+static void silence(struct ks_probe *probe)
 {
-	if (probe->on_event) {
+	if (probe->on_event)
 		tracepoint_probe_unregister(probe->tracepoint, probe->on_event, NULL);
-	} else if (probe->on_entry) {
-		detach_ftrace(probe);
-	} else {
-		if (KS_KPROBES_MISS_NESTED)
-			detach_ftrace(probe);
+	else if (uses_ftrace(probe))
+		ks_fentry_remove(&probe->fentry);
+}
+
+static void release(struct ks_probe *probe)
+{
+	if (probe->on_return) {
 		unregister_kretprobe(&probe->kretprobe);
 		missed_by_detached += missed(probe);
 		atomic_long_sub(instance_bytes(&probe->kretprobe), &ks_budget.used);
@@ -163,29 +175,33 @@ int ks_probes_attach(unsigned int track)
 	unsigned int kind;
 	int err = 0;
 
-	for (kind = 0; kind < KS_KINDS; kind++)
-		for (probe = lists[kind]; !err && wanted(track, kind) && probe->name; probe++)
-			if (!probe->attached)
-				err = attach_probe(probe);
+	for_each_probe(probe, kind)
+		if (!err && !probe->attached && wanted(track, kind))
+			err = attach_probe(probe);
 	return err;
 }
 
 void ks_probes_detach_except(unsigned int track)
 {
-	bool detached = false;
 	struct ks_probe *probe;
 	unsigned int kind;
+	bool any = false;
 
-	for (kind = 0; kind < KS_KINDS; kind++) {
-		for (probe = lists[kind]; !wanted(track, kind) && probe->name; probe++) {
-			if (probe->attached) {
-				detach(probe);
-				detached = true;
-			}
+	for_each_probe(probe, kind) {
+		if (probe->attached && !wanted(track, kind)) {
+			silence(probe);
+			any = true;
 		}
 	}
-	if (detached)
-		tracepoint_synchronize_unregister();
+	if (!any)
+		return;
+	ks_fentry_settle(&entries);
+	ks_fentry_settle(&returns);
+	tracepoint_synchronize_unregister();
+	synchronize_rcu();
+	for_each_probe(probe, kind)
+		if (probe->attached && !wanted(track, kind))
+			release(probe);
 }
 
 unsigned long ks_probes_missed(void)
@@ -194,8 +210,19 @@ unsigned long ks_probes_missed(void)
 	struct ks_probe *probe;
 	unsigned int kind;
 
-	for (kind = 0; kind < KS_KINDS; kind++)
-		for (probe = lists[kind]; probe->name; probe++)
-			total += missed(probe);
+	for_each_probe(probe, kind)
+		total += missed(probe);
 	return total;
+}
+
+bool ks_probes_disarmed(void)
+{
+	struct ks_probe *probe;
+	unsigned int kind;
+
+	for_each_probe(probe, kind)
+		if (probe->attached && probe->on_return && !uses_ftrace(probe) &&
+		    !ks_kprobe_is_armed(&probe->kretprobe.kp))
+			return true;
+	return false;
 }

@@ -9,7 +9,7 @@
 
 #include <linux/tracepoint.h>
 
-#include "compat.h"
+#include "fentry.h"
 
 struct ks_probe {
 	const char *name;
@@ -26,7 +26,7 @@ struct ks_probe {
 	/* The rest is private. */
 	bool attached;
 	struct tracepoint *tracepoint;
-	struct ftrace_ops ops;
+	struct ks_fentry fentry;
 	struct kretprobe kretprobe;
 };
 
@@ -62,5 +62,7 @@ int ks_probes_attach(unsigned int track);
 void ks_probes_detach_except(unsigned int track);
 /* Under ks_lock. How often the kernel has skipped a return probe. */
 unsigned long ks_probes_missed(void);
+/* Under ks_lock. Whether root has switched off all kprobes, and some of ours with them. */
+bool ks_probes_disarmed(void);
 
 #endif /* KS_PROBES_H */

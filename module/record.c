@@ -37,7 +37,7 @@ void ks_record_object(struct ks_event *event, unsigned long address, size_t size
 	if (!config || !ks_enter(&books, &flags))
 		return;
 	ks_settle(books, answer_for(books, config, event, address, bytes), address, size,
-		  ktime_get_seconds());
+		  ks_now());
 	local_irq_restore(flags);
 }
 
@@ -53,7 +53,7 @@ static __always_inline void pause_in_batch(size_t done, unsigned long flags)
 void ks_record_objects(struct ks_event *event, void *const *objects, size_t count, size_t size,
 		       size_t bytes)
 {
-	time64_t now = ktime_get_seconds();
+	time64_t now = ks_now();
 	struct ks_books *books;
 	unsigned long flags;
 	size_t i;

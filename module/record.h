@@ -95,7 +95,7 @@ static __always_inline void ks_record(const struct ks_config *config, const stru
 	if (!ks_enter(&books, &flags))
 		return;
 	answer = ks_locate(books, config, event, address, bytes);
-	ks_settle(books, answer, address, size, ktime_get_seconds());
+	ks_settle(books, answer, address, size, ks_now());
 	local_irq_restore(flags);
 }
 

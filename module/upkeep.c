@@ -44,7 +44,7 @@ static struct irq_work wake_work = IRQ_WORK_INIT_HARD(wake);
 
 static u64 cap_age(unsigned long address, u64 entry, void *unused)
 {
-	time64_t now = ktime_get_seconds();
+	time64_t now = ks_now();
 
 	if (ks_entry_age(entry, now) <= KS_AGE_CAP)
 		return entry;
@@ -53,7 +53,7 @@ static u64 cap_age(unsigned long address, u64 entry, void *unused)
 
 static void keep_time(struct ks_books *books)
 {
-	time64_t now = ktime_get_seconds();
+	time64_t now = ks_now();
 
 	if (now - books->interval_began >= ks_config_locked()->interval) {
 		ks_sites_end_interval(&books->sites);
@@ -68,10 +68,15 @@ static void keep_time(struct ks_books *books)
 
 static void tick(struct work_struct *work)
 {
+	struct ks_books *books;
+
 	wake(NULL);
 	mutex_lock(&ks_lock);
-	if (ks_books_locked())
-		keep_time(ks_books_locked());
+	books = ks_books_locked();
+	if (books) {
+		keep_time(books);
+		ks_books_note_gap(books);
+	}
 	mutex_unlock(&ks_lock);
 	queue_delayed_work(ks_unbound_wq, to_delayed_work(work), HZ);
 }

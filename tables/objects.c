@@ -101,6 +101,18 @@ static struct ks_object_slot *copy_marked(struct ks_object_array *array, u32 *bo
 	return slot;
 }
 
+static void discard(struct ks_objects *objects, struct ks_object_slot *slot, unsigned long key,
+		    u64 value)
+{
+	guard(irqsave)();
+
+	if (cmpxchg(&slot->key, key, KS_SLOT_DELETED) != key)
+		return;
+	__this_cpu_dec(objects->counts->entries);
+	if (value)
+		objects->lost(objects, address_of(key), value);
+}
+
 static void move(struct ks_objects *objects, struct ks_object_slot *slot,
 		 struct ks_object_array *to, u32 *booked)
 {
@@ -113,10 +125,7 @@ static void move(struct ks_objects *objects, struct ks_object_slot *slot,
 		return;
 	copy = value ? copy_marked(to, booked, key, value) : NULL;
 	if (!copy) {
-		if (cmpxchg(&slot->key, key, KS_SLOT_DELETED) == key) {
-			this_cpu_dec(objects->counts->entries);
-			WRITE_ONCE(objects->lost, objects->lost + !!value);
-		}
+		discard(objects, slot, key, value);
 	} else if (cmpxchg(&slot->key, key, key | KS_SLOT_MARK) == key) {
 		cmpxchg(&copy->key, key | KS_SLOT_MARK, key);
 	} else {
@@ -268,11 +277,12 @@ int ks_objects_maintain(struct ks_objects *objects)
 	return err;
 }
 
-int ks_objects_init(struct ks_objects *objects, struct ks_budget *budget, u32 min_slots)
+int ks_objects_init(struct ks_objects *objects, struct ks_budget *budget, u32 min_slots,
+		    ks_object_lost_t *lost)
 {
 	objects->budget = budget;
 	objects->min_slots = min_slots;
-	objects->lost = 0;
+	objects->lost = lost;
 	/* All CPUs together keep no more than 1/64 of the slots unreported. */
 	objects->batch = clamp_t(int, min_slots / 64 / num_possible_cpus(), 1, 64);
 	mutex_init(&objects->lock);

@@ -37,6 +37,11 @@ struct ks_object_counts {
 	int unreported;		/* slots used, and not yet in the array's count */
 };
 
+struct ks_objects;
+
+/* Told, in hook context, of an object that a rebuild had no room for. */
+typedef void ks_object_lost_t(struct ks_objects *objects, unsigned long address, u64 value);
+
 struct ks_objects {
 	struct ks_object_array __rcu *array;
 	struct ks_object_counts __percpu *counts;
@@ -44,7 +49,7 @@ struct ks_objects {
 	u32 min_slots;
 	int batch;
 	struct mutex lock ____cacheline_aligned;	/* serialises rebuilds and walks */
-	unsigned long lost;	/* objects that a rebuild had no room for */
+	ks_object_lost_t *lost;
 };
 
 /* Holds off rebuilds, and hands out partitions to any number of workers. */
@@ -61,7 +66,8 @@ struct ks_object_walk {
  */
 typedef u64 ks_object_visit_t(unsigned long address, u64 value, void *arg);
 
-int ks_objects_init(struct ks_objects *objects, struct ks_budget *budget, u32 min_slots);
+int ks_objects_init(struct ks_objects *objects, struct ks_budget *budget, u32 min_slots,
+		    ks_object_lost_t *lost);
 void ks_objects_destroy(struct ks_objects *objects);
 /* Grow, shrink or prune, if that is due. */
 int ks_objects_maintain(struct ks_objects *objects);

@@ -39,12 +39,6 @@ static inline u32 ks_objects_key_home(unsigned long key, u32 size)
 	return reciprocal_scale(upper_32_bits(key * key), size);
 }
 
-/* Where the search for @address starts in an array of @size slots. */
-static inline u32 ks_objects_home(unsigned long address, u32 size)
-{
-	return ks_objects_key_home(ks_objects_key(address), size);
-}
-
 static __always_inline bool ks_slot_is_vacant(unsigned long key)
 {
 	return (key & KS_SLOT_DELETED) || key == KS_SLOT_EMPTY;

@@ -161,6 +161,11 @@ static void objects_maintain(void *table)
 		ks_objects_maintain(objects);
 }
 
+/* The object will be missed when it is removed, which fails the case. */
+static void on_lost(struct ks_objects *objects, unsigned long address, u64 value)
+{
+}
+
 KUNIT_DEFINE_ACTION_WRAPPER(destroy_objects, ks_objects_destroy, struct ks_objects *);
 
 void ks_bench_objects(struct kunit *test)
@@ -170,7 +175,7 @@ void ks_bench_objects(struct kunit *test)
 	struct ks_objects *objects = ks_test_new(test, struct ks_objects, 1);
 
 	ks_test_defer(test, destroy_objects, objects);
-	KUNIT_ASSERT_EQ(test, ks_objects_init(objects, budget, MIN_SLOTS), 0);
+	KUNIT_ASSERT_EQ(test, ks_objects_init(objects, budget, MIN_SLOTS, on_lost), 0);
 	measure(test, &side, objects);
 }
 

@@ -10,21 +10,43 @@
 #define MIN_SLOTS 120
 #define HEAP 0xffff888100000000UL
 
+struct fixture {
+	struct ks_objects objects;
+	unsigned int lost;
+	unsigned int lost_in_range;	/* those that put_range() could have made */
+};
+
 KUNIT_DEFINE_ACTION_WRAPPER(destroy_objects, ks_objects_destroy, struct ks_objects *);
-
-static struct ks_objects *new_objects(struct kunit *test, u32 min_slots)
-{
-	struct ks_budget *budget = ks_test_budget(test);
-	struct ks_objects *objects = ks_test_new(test, struct ks_objects, 1);
-
-	ks_test_defer(test, destroy_objects, objects);
-	KUNIT_ASSERT_EQ(test, ks_objects_init(objects, budget, min_slots), 0);
-	return objects;
-}
 
 static unsigned long address_of(u32 n)
 {
 	return HEAP + 64UL * n;
+}
+
+static u32 home_of(unsigned long address)
+{
+	return ks_objects_key_home(ks_objects_key(address), MIN_SLOTS);
+}
+
+static struct fixture *fixture_of(struct ks_objects *objects)
+{
+	return container_of(objects, struct fixture, objects);
+}
+
+static void count_lost(struct ks_objects *objects, unsigned long address, u64 value)
+{
+	fixture_of(objects)->lost++;
+	fixture_of(objects)->lost_in_range += address == address_of(value - 1);
+}
+
+static struct ks_objects *new_objects(struct kunit *test, u32 min_slots)
+{
+	struct ks_budget *budget = ks_test_budget(test);
+	struct ks_objects *objects = &ks_test_new(test, struct fixture, 1)->objects;
+
+	ks_test_defer(test, destroy_objects, objects);
+	KUNIT_ASSERT_EQ(test, ks_objects_init(objects, budget, min_slots, count_lost), 0);
+	return objects;
 }
 
 /* Returns the value that was replaced, or -ENOSPC. */
@@ -127,7 +149,7 @@ static void find_colliding(unsigned long same[COLLIDING])
 	u32 found = 0, n;
 
 	for (n = 0; found < COLLIDING; n++)
-		if (ks_objects_home(address_of(n), MIN_SLOTS) == MIN_SLOTS - 2)
+		if (home_of(address_of(n)) == MIN_SLOTS - 2)
 			same[found++] = address_of(n);
 }
 
@@ -323,7 +345,8 @@ static void counts_what_a_rebuild_has_no_room_for(struct kunit *test)
 	this_cpu_sub(objects->counts->entries, 190);
 	KUNIT_EXPECT_TRUE(test, maintain(test, objects));
 	this_cpu_add(objects->counts->entries, 190);
-	KUNIT_EXPECT_EQ(test, objects->lost, 200 - room);
+	KUNIT_EXPECT_EQ(test, fixture_of(objects)->lost, 200 - room);
+	KUNIT_EXPECT_EQ(test, fixture_of(objects)->lost_in_range, 200 - room);
 	KUNIT_EXPECT_EQ(test, ks_objects_count(objects), room);
 	KUNIT_EXPECT_EQ(test, take_range(objects, 0, 200), room);
 }
@@ -331,7 +354,7 @@ static void counts_what_a_rebuild_has_no_room_for(struct kunit *test)
 static int set_up_objects(struct ks_budget *budget)
 {
 	struct ks_objects objects;
-	int err = ks_objects_init(&objects, budget, MIN_SLOTS);
+	int err = ks_objects_init(&objects, budget, MIN_SLOTS, count_lost);
 
 	ks_objects_destroy(&objects);
 	return err;
@@ -359,7 +382,7 @@ static void a_walker_can_replace_and_forget(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, stats_of(objects).entries, count - 1);
 	KUNIT_EXPECT_TRUE(test, maintain(test, objects));
 	KUNIT_EXPECT_EQ(test, ks_objects_count(objects), count - 1);
-	KUNIT_EXPECT_EQ(test, objects->lost, 0);
+	KUNIT_EXPECT_EQ(test, fixture_of(objects)->lost, 0);
 	KUNIT_EXPECT_EQ(test, take(objects, address_of(0)), 0);
 	KUNIT_EXPECT_EQ(test, take(objects, address_of(1)), 22);
 	KUNIT_EXPECT_EQ(test, take_range(objects, 2, count), count - 2);
@@ -411,7 +434,7 @@ static void change_address(struct heap *heap, struct cell *cell)
 {
 	do {
 		cell->address += address_of(heap->count) - HEAP;
-	} while (heap->crowded && ks_objects_home(cell->address, MIN_SLOTS) >= HOT_CELLS / 2);
+	} while (heap->crowded && home_of(cell->address) >= HOT_CELLS / 2);
 }
 
 /* Register, replace or unregister. Returns false if the table had a wrong value. */
@@ -444,7 +467,7 @@ static void drain(struct kunit *test, struct heap *heap)
 	heap->fill_percent = 0;
 	for (n = 0; n < heap->count; n++)
 		KUNIT_ASSERT_TRUE(test, in_hook(change(heap, &heap->cells[n], random)));
-	KUNIT_EXPECT_EQ(test, atomic_read(&heap->missing), heap->objects->lost);
+	KUNIT_EXPECT_EQ(test, atomic_read(&heap->missing), fixture_of(heap->objects)->lost);
 	KUNIT_EXPECT_EQ(test, stats_of(heap->objects).entries, 0);
 	KUNIT_EXPECT_EQ(test, ks_objects_count(heap->objects), 0);
 }
@@ -465,7 +488,7 @@ static void agrees_with_the_model(struct kunit *test)
 			maintain(test, heap->objects);
 	}
 	drain(test, heap);
-	KUNIT_EXPECT_EQ(test, heap->objects->lost, 0);
+	KUNIT_EXPECT_EQ(test, fixture_of(heap->objects)->lost, 0);
 }
 
 /* Going round in order, one interrupt reaches many cells, and so the one being moved. */

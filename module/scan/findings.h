@@ -46,7 +46,7 @@ struct ks_holding {
  * @unreached: how many of those an inconclusive scan could not judge
  * @passes: over all memory
  * @milliseconds: without the wait for min_age
- * @ended: by ktime_get_seconds()
+ * @ended: by ks_now()
  */
 struct ks_findings {
 	struct kref users;

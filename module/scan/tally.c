@@ -47,7 +47,7 @@ int ks_tally_findings(struct ks_scan *scan, bool conclusive)
 	struct ks_holding *holding;
 	struct ks_object *object;
 
-	findings->ended = ktime_get_seconds();
+	findings->ended = ks_now();
 	select_objects(scan, conclusive);
 	ks_sort_objects(scan, scan->objects, scan->count);
 	ks_for_each_object(object, scan)
