@@ -10,6 +10,7 @@ A test that takes `kernel` runs once for each; `boot` starts a guest of its own.
 
 import pytest
 
+import races
 from machine import Machine
 from vm import kernels
 
@@ -77,10 +78,12 @@ def vm(kernel, shared):
         shared.pop().close()
     if not shared:
         shared.append(Machine(kernel))
+    races.watch(shared[0])
     yield shared[0]
     try:
         if shared[0].alive:
             shared[0].unload_all()
+        races.check(shared[0])
     except BaseException:
         shared.pop().close()
         raise
@@ -93,11 +96,16 @@ def boot(kernel):
 
     def start(**options):
         started.append(Machine(kernel, **options))
+        races.watch(started[-1])
         return started[-1]
 
     yield start
-    for machine in started:
-        machine.close()
+    try:
+        for machine in started:
+            races.check(machine)
+    finally:
+        for machine in started:
+            machine.close()
 
 
 def pytest_unconfigure(config):

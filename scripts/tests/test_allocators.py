@@ -274,6 +274,8 @@ def test_track_selects_kinds(known):
         assert {s.kind for s in sites} == {kind}
         assert total(made_by(sites, ops[kind][0]), "live_objects") == 2
         assert bool(re.search("vm_area|vmalloc", hooks())) == (kind == "vmalloc")
+        # All but the first were added to `track` late.
+        assert known.vm.facts()["gaps"] == str(int(kind != "slab"))
         known.free()
     known.shell("rmmod kallsites")
     assert hooks() == none

@@ -10,8 +10,6 @@ import pytest
 from vm import kernels, uml
 from vm.kernels import ROOT
 
-KCSAN = "/sys/kernel/debug/kcsan"
-
 
 def cases_in_sources():
     for path in (ROOT / "kunit/suites").glob("*_test.c"):
@@ -34,13 +32,8 @@ def check(kunit_py, tmp_path, log=None):
 @pytest.mark.kernels("debug")
 @pytest.mark.matrix("kcsan", "frame-pointer", "arm64")
 def test_suites_in_a_module(vm, tmp_path):
-    watched = vm.kernel.name == "kcsan"
     vm.run("dmesg -c")
-    if watched:
-        vm.run(f"echo on >{KCSAN}")
     vm.run(vm.insmod("suites"), timeout=900)
-    if watched:
-        assert re.search("setup_watchpoints: [1-9]", vm.run(f"echo off >{KCSAN}; cat {KCSAN}"))
     check([*uml.kunit_py(kernels.source()), "parse"], tmp_path, vm.run("dmesg"))
 
 

@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 """Totals stay exact wherever allocations come from, and whatever changes under them."""
 
+import pytest
+
 from machine import FILES, total
-from torture import X86, torture
+from torture import PARAMETERS, X86, torture
 from torture import rig_fixture  # noqa: F401
 
 CPUS = "/sys/devices/system/cpu"
@@ -12,7 +14,7 @@ READER = f"cat {FILES}/sites.tsv {FILES}/stats >/dev/null; sleep 0.3"
 @torture()
 def test_nested_interrupts_while_the_tables_grow_and_shrink(rig):
     slots = 150_000
-    rig.vm.load(verify_stacks=int(rig.full))
+    rig.vm.load(verify_stacks=int(rig.heavy))
     idle = rig.vm.stats()["objects_slots"]
     rig.start_storm(slots)
     largest = idle
@@ -33,7 +35,7 @@ def test_nested_interrupts_while_the_tables_grow_and_shrink(rig):
 def test_cpu_hotplug(rig):
     rig.vm.load()
     cpus = int(rig.run("nproc"))
-    rig.start_storm(120_000 if rig.full else 3000)
+    rig.start_storm(120_000 if rig.heavy else 3000)
     with rig.meanwhile(READER, f"echo baseline >{FILES}/control; sleep 0.3"):
         for _ in range(rig.size(2, 40)):
             chosen = rig.random.sample(range(1, cpus), rig.random.randrange(1, cpus))
@@ -88,3 +90,15 @@ def test_hooks_entered_from_a_hook(rig):
         rig.await_turns(5000)
         assert rig.vm.stats()["dropped_nested"]
         rig.audit()
+
+
+@pytest.mark.kernels("6.12")
+@pytest.mark.matrix("6.1")
+def test_hooks_entered_while_the_clock_is_suspended(boot):
+    vm = boot()
+    vm.load("torture")
+    vm.load()
+    vm.run(f"echo 5 >{PARAMETERS}/suspended")
+    sites = vm.sites("torture_while_suspended")
+    assert [(s.allocs, s.frees) for s in sites if s.module == "kallsites_torture"
+            and s.functions[0] == "torture_while_suspended"] == [(5, 5)]

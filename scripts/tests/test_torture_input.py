@@ -121,7 +121,7 @@ def test_fuzzed_commands_and_settings(rig):
     outcomes = set()
     for _ in range(rig.size(1, 30)):
         cases = [(name, mutate(rig.random, text))
-                 for name, text in rig.random.choices(corpus, k=100 if rig.full else 50)]
+                 for name, text in rig.random.choices(corpus, k=100 if rig.heavy else 50)]
         script = []
         for name, text in cases:
             path = f"{FILES if name == 'control' else SETTINGS}/{name}"

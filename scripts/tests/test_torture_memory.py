@@ -32,7 +32,7 @@ def injector(rig):
 
 def steps(rig, samples):
     """Every allocation's number; or for the slice, some that grow ever further apart."""
-    if rig.full:
+    if rig.heavy:
         return itertools.count(1)
     return (int(rig.random.uniform(1, samples) * samples ** power) + power
             for power in itertools.count())
@@ -103,9 +103,9 @@ def test_failures_during_reads_and_commands(rig, injector):
         rig.start_storm()
         rig.await_turns(4000)
         rig.switch(storm=0)
-        if rig.full:
+        if rig.heavy:
             fail_each_step(rig, f"echo scan >{FILES}/control", lambda done: None)
-        for name in REPORTS if rig.full else ["summary"]:
+        for name in REPORTS if rig.heavy else ["summary"]:
             fail_each_step(rig, f"read -r _ <{FILES}/{name}", lambda done: None)
         rig.audit()
         fail_each_step(rig, f"echo reset >{FILES}/control", lambda done: None)

@@ -5,9 +5,10 @@ import collections
 
 import pytest
 
+from machine import total
 from torture import torture
 from torture import rig_fixture  # noqa: F401
-from workload import PAGE, Known
+from workload import PAGE, Known, made_by
 
 TRACING = "/sys/kernel/tracing"
 OPERATIONS = [("kmalloc", 100, "kfree"), ("kmalloc", 20000, "kfree"),
@@ -119,3 +120,22 @@ def test_bpf_programs(rig, witness):
                          "while grep -qs '^State:.[^Z]' /proc/$pid/status; do sleep 1; done",
                          "cat /tmp/bpf.out")
     assert "@hits: " in output
+
+
+@pytest.mark.kernels("6.12")
+@pytest.mark.matrix("6.1", "frame-pointer", "arm64")
+def test_switching_off_all_kprobes_hides_nothing_in_silence(vm):
+    switch = "/sys/kernel/debug/kprobes/enabled"
+    known = Known(vm)
+    known.load()
+    vm.run(f"echo 0 >{switch}")
+    try:
+        known.get("vmalloc", 3, PAGE, "vfree")
+        # The module looks once a second.
+        known.run("sleep 2")
+    finally:
+        vm.run(f"echo 1 >{switch}")
+    seen = total(made_by(known.sites(), "vmalloc"), "live_objects")
+    # Only where ftrace can serve the return probes do they go on.
+    assert (seen, vm.facts()["gaps"]) == ((0, "1") if vm.kernel.arch == "arm64" else (3, "0"))
+    known.close()

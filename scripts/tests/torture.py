@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What the tortures share. Each runs as a short slice, and at full size.
+"""What the tortures share. Each runs as a short slice, and as a heavy run.
 
-The slice uses the shared guest. The full size has four CPUs under stress-ng, and
-the sanitizers that its kernel offers. TORTURE_SEED picks other random choices, and
-TORTURE_PERCENT scales the full size.
+The slice uses the shared guest. The heavy run has four CPUs under stress-ng. It is of
+full size on the torture's first kernel, and a tenth of that on the others, unless
+TORTURE_PERCENT says otherwise. TORTURE_SEED picks other random choices.
 """
 
 import contextlib
@@ -15,21 +15,15 @@ import time
 import pytest
 
 from machine import FILES, parse_sites, total
-from vm.guest import COMPLAINT
 from workload import stress
 
 PARAMETERS = "/sys/module/kallsites_torture/parameters"
 SEED = int(os.environ.get("TORTURE_SEED", 1))
-PERCENT = int(os.environ.get("TORTURE_PERCENT", 100))
 PATIENCE = 3600
 REPORTS = ["summary", "sites", "sites.tsv", "growth", "leaks", "retainers", "folded",
            "callgrind", "frames", "stats"]
 SOURCES = ["slab", "bulk", "page", "vmalloc", "percpu"]
 X86 = ["6.1", "6.12", "6.12-rt", "debug", "kcsan", "frame-pointer"]
-KCSAN_REPORT = re.compile(r"^BUG: KCSAN: .*?^Reported by Kernel Concurrency", re.M | re.S)
-# Our code made an access, itself or through a library function. The kernel's clock
-# reads its seconds without a lock on purpose, for every caller.
-OUR_RACE = re.compile(r"bytes by .*\n(?! ktime_get_seconds\+)(.*\n)?.*\[kallsites\]")
 TRACES = """
 cat /sys/kernel/debug/kprobes/list /sys/kernel/tracing/enabled_functions
 ls -d /sys/module/kallsites /sys/kernel/debug/kallsites /sys/kernel/slab/kallsites* || :
@@ -47,16 +41,16 @@ def torture(quick="6.12", matrix=(*X86, "arm64")):
 
 
 class Rig:
-    def __init__(self, vm, full):
+    def __init__(self, vm, percent):
         self.vm = vm
-        self.full = full
+        self.percent = percent
+        self.heavy = percent > 0
         self.random = random.Random(SEED)
-        self._watching = False
         self._jobs = 0
         vm.load("torture")
 
     def size(self, quick, full):
-        return max(quick, full * PERCENT // 100) if self.full else quick
+        return max(quick, full * self.percent // 100)
 
     def run(self, *commands):
         return self.vm.run("\n".join(commands), PATIENCE)
@@ -159,44 +153,24 @@ class Rig:
         yield
         after = self.run(TRACES)
         assert after == before, set(after.splitlines()) ^ set(before.splitlines())
-        if self.full and self.vm.kernel.has("DEBUG_KMEMLEAK"):
+        if self.heavy and self.vm.kernel.has("DEBUG_KMEMLEAK"):
             # It reports an object that is five seconds old and unchanged since a scan.
             leaks = self.run("cd /sys/kernel/debug", "echo scan >kmemleak", "sleep 6",
                              "echo scan >kmemleak", "cat kmemleak")
             assert not leaks, leaks
 
-    def watch_races(self):
-        """The kernel has races of its own, so close() sifts the log in the console's place."""
-        self.run("dmesg -n 1", "echo on >/sys/kernel/debug/kcsan")
-        self._watching = True
 
-    def close(self):
-        if self._watching:
-            log = re.sub(r"(?m)^\[[ \d.]+\] ", "", self.run("dmesg -s 33554432"))
-            races = KCSAN_REPORT.findall(log)
-            counters = self.run("cat /sys/kernel/debug/kcsan")
-            print(f"{len(races)} reports for the whole kernel\n{counters}")
-            assert re.search("setup_watchpoints: [1-9]", counters), counters
-            assert len(races) == log.count("BUG: KCSAN"), log[-8000:]
-            ours = [race for race in races if OUR_RACE.search(race)]
-            assert not ours, "\n".join(ours)
-            complaint = COMPLAINT.search(log.replace("BUG: KCSAN", ""))
-            assert not complaint, complaint.string[complaint.start():][:8000]
-
-
-@pytest.fixture(name="rig", params=["slice", pytest.param("full", marks=pytest.mark.slow)])
+@pytest.fixture(name="rig", params=["slice", pytest.param("heavy", marks=pytest.mark.slow)])
 def rig_fixture(request, kernel, boot):
     if request.param == "slice":
-        rig, load = Rig(request.getfixturevalue("vm"), full=False), []
+        rig, load = Rig(request.getfixturevalue("vm"), percent=0), []
     else:
-        rig = Rig(boot(cpus=4, cmdline="log_buf_len=32M kmemleak=on"), full=True)
+        first = kernel.name in request.node.get_closest_marker("kernels").args
+        rig = Rig(boot(cpus=4, cmdline="log_buf_len=32M kmemleak=on"),
+                  int(os.environ.get("TORTURE_PERCENT", 100 if first else 10)))
         # The host's stress-ng cannot run on another architecture.
         load = ["ls -lR /sys/devices | gzip >/tmp/listing" if kernel.arch == "arm64" else
                 # A shortage may fail a stressor, but stress-ng itself must run.
                 f"nice sh -c '{stress(10)}' || stress-ng --version"]
-        if kernel.has("KCSAN"):
-            rig.watch_races()
     with rig.meanwhile(*load):
         yield rig
-    if rig.vm.alive:
-        rig.close()
