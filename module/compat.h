@@ -180,6 +180,9 @@ typedef void ks_free_rcu_t(struct rcu_head *, void *);
 #define KS_KPROBES_MISS_NESTED \
 	(IS_ENABLED(CONFIG_KPROBES_ON_FTRACE) && IS_ENABLED(CONFIG_KRETPROBE_ON_RETHOOK))
 
+/* Since 6.7 each CPU has a ring with room for all of a return probe's instances. */
+#define KS_KRETPROBE_RINGS (__is_defined(KS_HAVE_OBJPOOL) ? num_possible_cpus() : 0)
+
 /* How far a function's call to ftrace can be from its start: past a landing pad and a move. */
 #define KS_FENTRY_REACH 8
 
@@ -283,6 +286,13 @@ static __always_inline unsigned long ks_real_return_address(unsigned long slot, 
 #define ks_in_image(pointer)		PageReserved(vmalloc_to_page(pointer))
 #define ks_image_address(physical)	__phys_to_kimg(physical)
 #define ks_saved_sp(task)		thread_saved_sp(task)
+#endif
+
+#ifdef CONFIG_ARM64
+#include <asm/virt.h>
+#define ks_hypervisor_is_protected()	is_protected_kvm_enabled()
+#else
+#define ks_hypervisor_is_protected()	false
 #endif
 
 /* 6.16 moved the header of AMD's northbridges. */

@@ -7,6 +7,9 @@
 #include "state.h"
 #include "wipe.h"
 
+/* Their copies are one block, which the kernel limits to 2 GiB. */
+#define MAX_OBJECTS 64000000
+
 /* One scan at a time. Taken before ks_lock. */
 static DEFINE_MUTEX(scan_lock);
 
@@ -92,6 +95,18 @@ static noinline int lead(struct ks_books *books)
 	return err;
 }
 
+/* Returns true if there can be no scan, with that as its result. */
+static bool refuse(struct ks_books *books)
+{
+	const char *reason = ks_scan_hazard();
+
+	if (!reason && ks_objects_count(&books->objects) > MAX_OBJECTS)
+		reason = "there are more than " __stringify(MAX_OBJECTS) " objects";
+	if (reason)
+		end(books, 0, reason);
+	return reason;
+}
+
 int ks_scan(void)
 {
 	struct ks_books *books;
@@ -100,7 +115,7 @@ int ks_scan(void)
 	if (mutex_lock_interruptible(&scan_lock))
 		return -EINTR;
 	books = ks_books_get();
-	if (books) {
+	if (books && !refuse(books)) {
 		ks_wipe_stack();
 		err = lead(books);
 		ks_wipe_stack();

@@ -249,7 +249,9 @@ void ks_skip(struct ks_scan *scan, unsigned long start, unsigned long end);
 /* Start a pass's bitmap, with the RAM that describes other RAM. */
 void ks_skip_afresh(struct ks_scan *scan);
 
-/* gart.c: page frames that must not be read, although they are listed as RAM. */
+/* hazards.c: why this machine must not be scanned, or NULL. */
+const char *ks_scan_hazard(void);
+/* Page frames that must not be read, although they are listed as RAM. */
 struct ks_span ks_gart_frames(void);
 
 /* frames.c, slabs.c and regions.c: the roots. */

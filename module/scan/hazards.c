@@ -1,20 +1,33 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * Older AMD processors have a window for DMA, the GART aperture. If the firmware
- * leaves it no room, the kernel lays it over RAM. Those pages then look like any
- * that were reserved at boot, but reading them can bring the machine down.
- */
+/* Machines on which a read of RAM can be fatal, in a way that no fixup catches. */
 #include <linux/bitfield.h>
+#include <linux/cc_platform.h>
 #include <linux/pci.h>
 #include <linux/sizes.h>
 
 #include "../compat.h"
 #include "state.h"
 
+const char *ks_scan_hazard(void)
+{
+	/* A page that is passing between private and shared ends the guest if it is read. */
+	if (cc_platform_has(CC_ATTR_GUEST_MEM_ENCRYPT))
+		return "reading all memory is unsafe in an encrypted guest";
+	/* The hypervisor takes pages from the kernel, and panics if one is read. */
+	if (ks_hypervisor_is_protected())
+		return "reading all memory is unsafe under protected KVM";
+	return NULL;
+}
+
 #ifdef CONFIG_GART_IOMMU
 #include KS_AMD_NB_HEADER
 #include <asm/gart.h>
 
+/*
+ * Older AMD processors have a window for DMA, the GART aperture. If the firmware
+ * leaves it no room, the kernel lays it over RAM, where it looks like any memory
+ * that was reserved at boot.
+ */
 struct ks_span ks_gart_frames(void)
 {
 	struct amd_northbridge *bridge = amd_nb_has_feature(AMD_NB_GART) ? node_to_amd_nb(0) : NULL;
