@@ -67,7 +67,9 @@ void ks_fentry_settle(struct ks_fentry_set *set)
 		set_filter(set);
 		return;
 	}
-	unregister_ftrace_function(&set->ops);
+	/* After any fault of its own, ftrace patches no code, and so keeps calling us. */
+	if (unregister_ftrace_function(&set->ops))
+		return;
 	ftrace_free_filter(&set->ops);
 	set->registered = false;
 }

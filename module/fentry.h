@@ -35,7 +35,7 @@ struct ks_fentry_set {
 int ks_fentry_add(struct ks_fentry_set *set, struct ks_fentry *hook, const char *function);
 /* A callback can still have the hook until a grace period has passed. */
 void ks_fentry_remove(struct ks_fentry *hook);
-/* Stop tracing the functions whose hooks were removed. */
+/* Stop tracing the functions whose hooks were removed. The set may stay @registered. */
 void ks_fentry_settle(struct ks_fentry_set *set);
 
 /* For a callback, with preemption off. NULL if the hook has just been removed. */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/bitmap.h>
+#include <linux/hugetlb.h>
 #include <linux/mm.h>
 #include <trace/events/kmem.h>
 
@@ -148,11 +149,51 @@ static int after_bulk(struct kretprobe_instance *instance, struct pt_regs *regs)
 	return 0;
 }
 
+#ifdef CONFIG_MIGRATION
+static int before_migration(struct kretprobe_instance *instance, struct pt_regs *regs)
+{
+	struct page *from = (void *)regs_get_kernel_argument(regs, 0);
+
+	*(struct page **)instance->data = from;
+	/* These only trade places within their pool. */
+	return PageHuge(from);
+}
+
+/*
+ * The kernel moves the pages of zram, balloons and users. The new page comes with
+ * no event, or under the stack of whoever moves it, so it gets the old page's entry.
+ * An event then frees the old page, or the new one if the move fails.
+ */
+static int after_migration(struct kretprobe_instance *instance, struct pt_regs *regs)
+{
+	struct page *from = *(struct page **)instance->data, *to = (void *)regs_return_value(regs);
+	unsigned long i;
+
+	for (i = 0; to && i < (ks_tracks(KS_USER) ? compound_nr(from) : 1); i++) {
+		ks_record_free((unsigned long)(to + i));
+		ks_record_copy((unsigned long)(from + i), (unsigned long)(to + i));
+	}
+	return 0;
+}
+
+/* No header declares the first. Both take a page or its folio, and return its new place. */
+#define MIGRATION(function) {						\
+	.name = #function, .data_size = sizeof(struct page *),		\
+	.before = before_migration, .on_return = after_migration,	\
+}
+#endif
+
 struct ks_probe ks_page_probes[] = {
 	KS_TRACEPOINT(mm_page_alloc, on_alloc),
 	KS_TRACEPOINT(mm_page_free, on_free),
 	KS_ENTRY(split_page, void(struct page *, unsigned int), on_split),
 	KS_RETURN(KS_ALLOC_PAGES_BULK, ks_alloc_pages_bulk_t, before_bulk, after_bulk, struct bulk,
 		  .needless = bulk_is_ignored),
+#ifdef CONFIG_COMPACTION
+	MIGRATION(compaction_alloc),
+#endif
+#ifdef CONFIG_MIGRATION
+	MIGRATION(alloc_migration_target),
+#endif
 	{}
 };

@@ -13,10 +13,11 @@ typedef void *(vmalloc_range_t)(unsigned long, unsigned long, unsigned long, uns
 static size_t bytes_mapped(const void *area, size_t size)
 {
 	size_t bytes = PAGE_ALIGN(size);
+	size_t unit = size >= PMD_SIZE ? PMD_SIZE : BIT(arch_vmap_pte_supported_shift(size));
 
-	if (area && bytes > PMD_SIZE && IS_ALIGNED((unsigned long)area, PMD_SIZE) &&
+	if (area && !IS_ALIGNED(bytes, unit) && IS_ALIGNED((unsigned long)area, unit) &&
 	    vmalloc_to_page(area + bytes))
-		return ALIGN(bytes, PMD_SIZE);
+		return ALIGN(bytes, unit);
 	return bytes;
 }
 

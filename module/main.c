@@ -77,6 +77,7 @@ static int __init kallsites_init(void)
 stop_upkeep:
 	ks_upkeep_stop();
 	rcu_barrier();
+	ks_probes_exit();
 	return err;
 }
 
@@ -88,6 +89,7 @@ static void __exit kallsites_exit(void)
 	ks_upkeep_stop();
 	rcu_barrier();
 	WARN_ON(atomic_long_read(&ks_budget.used));
+	ks_probes_exit();
 }
 
 module_init(kallsites_init);

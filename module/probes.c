@@ -4,6 +4,9 @@
 #include "probes.h"
 #include "record.h"
 
+/* Returns that one probe can wait for. In a shortage, many tasks sleep in an allocator. */
+#define MAX_PENDING 1024
+
 static struct ks_probe *const lists[KS_KINDS] = {
 	[KS_SLAB]	= ks_slab_probes,
 	[KS_PAGE]	= ks_page_probes,
@@ -95,10 +98,11 @@ static void enter_for_return(unsigned long ip, unsigned long caller, struct ftra
 static KS_DEFINE_FENTRY_SET(entries, enter_function, 0);
 static KS_DEFINE_FENTRY_SET(returns, enter_for_return, FTRACE_OPS_FL_SAVE_REGS);
 
-/* The kernel allocates these for us. */
-static long instance_bytes(const struct kretprobe *kretprobe)
+/* What the kernel allocates for a return probe. */
+static size_t pool_bytes(const struct ks_probe *probe)
 {
-	return kretprobe->maxactive * (sizeof(struct kretprobe_instance) + kretprobe->data_size);
+	return MAX_PENDING * (sizeof(struct kretprobe_instance) + probe->data_size +
+			      KS_KRETPROBE_RINGS * sizeof(void *));
 }
 
 static int register_return(struct ks_probe *probe)
@@ -111,12 +115,13 @@ static int register_return(struct ks_probe *probe)
 		.entry_handler = probe->before,
 		.handler = probe->on_return,
 		.data_size = probe->data_size,
-		/* In a shortage, many tasks sleep in an allocator at once. */
-		.maxactive = 1024 + 8 * num_possible_cpus(),
+		.maxactive = MAX_PENDING,
 	};
+	if (!ks_budget_charge(&ks_budget, pool_bytes(probe)))
+		return -ENOMEM;
 	err = register_kretprobe(&probe->kretprobe);
-	if (!err)
-		atomic_long_add(instance_bytes(&probe->kretprobe), &ks_budget.used);
+	if (err)
+		ks_budget_refund(&ks_budget, pool_bytes(probe));
 	return err;
 }
 
@@ -164,7 +169,7 @@ static void release(struct ks_probe *probe)
 	if (probe->on_return) {
 		unregister_kretprobe(&probe->kretprobe);
 		missed_by_detached += missed(probe);
-		atomic_long_sub(instance_bytes(&probe->kretprobe), &ks_budget.used);
+		ks_budget_refund(&ks_budget, pool_bytes(probe));
 	}
 	probe->attached = false;
 }
@@ -202,6 +207,17 @@ void ks_probes_detach_except(unsigned int track)
 	for_each_probe(probe, kind)
 		if (probe->attached && !wanted(track, kind))
 			release(probe);
+}
+
+void ks_probes_exit(void)
+{
+	if (!entries.registered && !returns.registered)
+		return;
+	pr_err("ftrace has shut itself off and still calls this module, so the unload cannot end; all else is released\n");
+	for (;;) {
+		set_current_state(TASK_IDLE | TASK_FREEZABLE);
+		schedule();
+	}
 }
 
 unsigned long ks_probes_missed(void)

@@ -60,6 +60,8 @@ extern struct ks_probe ks_percpu_probes[];
 int ks_probes_attach(unsigned int track);
 /* Under ks_lock. Returns once no handler of a detached probe runs. */
 void ks_probes_detach_except(unsigned int track);
+/* The last step of an unload. It never returns if the kernel would go on to call freed code. */
+void ks_probes_exit(void);
 /* Under ks_lock. How often the kernel has skipped a return probe. */
 unsigned long ks_probes_missed(void);
 /* Under ks_lock. Whether root has switched off all kprobes, and some of ours with them. */

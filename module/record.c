@@ -123,6 +123,24 @@ void ks_record_frees(void *const *objects, size_t count)
 	local_irq_restore(flags);
 }
 
+/* Take an object off the books as if it had never been there. */
+static u64 withdraw(struct ks_books *books, unsigned long address)
+{
+	u64 entry = ks_objects_unregister(&books->objects, address);
+
+	if (entry)
+		ks_post(books, address, entry, -1, KS_ALLOCS);
+	return entry;
+}
+
+/* If its site is moving, the walk that moves the objects may have missed this one. */
+static void restore(struct ks_books *books, unsigned long address, u64 entry)
+{
+	entry = ks_entry_moved(&books->sites, entry);
+	if (entry)
+		ks_add_object(books, address, entry);
+}
+
 void ks_record_resize(unsigned long address, size_t size)
 {
 	struct ks_books *books;
@@ -131,18 +149,31 @@ void ks_record_resize(unsigned long address, size_t size)
 
 	if (!ks_enter(&books, &flags))
 		return;
-	entry = ks_objects_unregister(&books->objects, address);
+	entry = withdraw(books, address);
 	if (entry) {
 		u32 handle = ks_entry_handle(entry);
 		const struct ks_site_key *key = &ks_site(&books->sites, handle)->key;
 		size_t bytes = ks_bytes(key, ks_entry_size(entry));
 
-		ks_post(books, address, entry, -1, KS_ALLOCS);
 		if (size <= bytes && (ks_bytes(key, size) == bytes || key->kind == KS_VMALLOC))
 			entry = ks_entry(handle, size, FIELD_GET(KS_ENTRY_BORN, entry));
-		entry = ks_entry_moved(&books->sites, entry);
-		if (entry)
-			ks_add_object(books, address, entry);
+		restore(books, address, entry);
+	}
+	local_irq_restore(flags);
+}
+
+void ks_record_copy(unsigned long from, unsigned long to)
+{
+	struct ks_books *books;
+	unsigned long flags;
+	u64 entry;
+
+	if (!ks_may_be_recorded(from) || !ks_enter(&books, &flags))
+		return;
+	entry = withdraw(books, from);
+	if (entry) {
+		restore(books, from, entry);
+		restore(books, to, entry);
 	}
 	local_irq_restore(flags);
 }

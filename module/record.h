@@ -28,6 +28,8 @@ void __ks_record_free(unsigned long address);
 void ks_record_frees(void *const *objects, size_t count);
 /* The object has a new size, if that fits the same bytes. A vmalloc area may shrink. */
 void ks_record_resize(unsigned long address, size_t size);
+/* The object at @from, which nobody can free meanwhile, has a twin at @to. */
+void ks_record_copy(unsigned long from, unsigned long to);
 void ks_record_drop(enum ks_stat reason);
 
 static __always_inline bool ks_tracks(enum ks_kind kind)

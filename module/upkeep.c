@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <linux/sched/isolation.h>
 #include <linux/workqueue.h>
 
 #include "books.h"
@@ -33,11 +34,27 @@ static void resize(struct work_struct *work)
 static DECLARE_WORK(refill_work, refill);
 static DECLARE_WORK(resize_work, resize);
 
+/* An isolated CPU may never let a worker run, and an item waits on one CPU at a time. */
+static int choose_cpu(void)
+{
+	int cpu = smp_processor_id();
+
+	guard(rcu)();
+	if (!housekeeping_cpu(cpu, HK_TYPE_DOMAIN))
+		return housekeeping_any_cpu(HK_TYPE_DOMAIN);
+	return housekeeping_cpu(cpu, HK_TYPE_WQ) ? cpu : housekeeping_any_cpu(HK_TYPE_WQ);
+}
+
 /* A hook may hold the very locks that queue_work() takes. */
 static void wake(struct irq_work *work)
 {
-	queue_work(queue, &refill_work);
-	queue_work(queue, &resize_work);
+	int cpu;
+
+	/* The chosen CPU cannot go offline meanwhile. */
+	guard(preempt)();
+	cpu = choose_cpu();
+	queue_work_on(cpu, queue, &refill_work);
+	queue_work_on(cpu, queue, &resize_work);
 }
 
 static struct irq_work wake_work = IRQ_WORK_INIT_HARD(wake);

@@ -13,7 +13,7 @@
 
 #define GFP_BUDGET (GFP_KERNEL | __GFP_ZERO | __GFP_NORETRY | __GFP_NOWARN)
 
-static bool charge(struct ks_budget *budget, size_t bytes)
+bool ks_budget_charge(struct ks_budget *budget, size_t bytes)
 {
 	long used = atomic_long_read(&budget->used);
 
@@ -24,6 +24,11 @@ static bool charge(struct ks_budget *budget, size_t bytes)
 		}
 	} while (!atomic_long_try_cmpxchg(&budget->used, &used, used + bytes));
 	return true;
+}
+
+void ks_budget_refund(struct ks_budget *budget, size_t bytes)
+{
+	atomic_long_sub(bytes, &budget->used);
 }
 
 /*
@@ -46,14 +51,14 @@ void *ks_budget_alloc(struct ks_budget *budget, size_t bytes)
 {
 	void *memory;
 
-	if (!charge(budget, footprint(bytes)))
+	if (!ks_budget_charge(budget, footprint(bytes)))
 		return NULL;
 	if (bytes > PAGE_SIZE && bytes < SZ_1M && !is_power_of_2(bytes))
 		memory = __vmalloc(bytes, GFP_BUDGET);
 	else
 		memory = kvmalloc(bytes, GFP_BUDGET);
 	if (!memory)
-		atomic_long_sub(footprint(bytes), &budget->used);
+		ks_budget_refund(budget, footprint(bytes));
 	return memory;
 }
 
@@ -62,7 +67,7 @@ void ks_budget_free(struct ks_budget *budget, const void *memory, size_t bytes)
 	if (!memory)
 		return;
 	kvfree(memory);
-	atomic_long_sub(footprint(bytes), &budget->used);
+	ks_budget_refund(budget, footprint(bytes));
 }
 
 void __percpu *ks_budget_alloc_percpu(struct ks_budget *budget, size_t bytes)
@@ -70,11 +75,11 @@ void __percpu *ks_budget_alloc_percpu(struct ks_budget *budget, size_t bytes)
 	size_t total = bytes * num_possible_cpus();
 	void __percpu *memory;
 
-	if (!charge(budget, total))
+	if (!ks_budget_charge(budget, total))
 		return NULL;
 	memory = __alloc_percpu_gfp(bytes, sizeof(u64), GFP_BUDGET);
 	if (!memory)
-		atomic_long_sub(total, &budget->used);
+		ks_budget_refund(budget, total);
 	return memory;
 }
 
@@ -83,7 +88,7 @@ void ks_budget_free_percpu(struct ks_budget *budget, void __percpu *memory, size
 	if (!memory)
 		return;
 	free_percpu(memory);
-	atomic_long_sub(bytes * num_possible_cpus(), &budget->used);
+	ks_budget_refund(budget, bytes * num_possible_cpus());
 }
 
 /*

@@ -51,6 +51,10 @@ struct ks_table_stats {
 	u64 probe_max;
 };
 
+/* For memory that others allocate on our behalf. False if it does not fit. */
+bool ks_budget_charge(struct ks_budget *budget, size_t bytes);
+void ks_budget_refund(struct ks_budget *budget, size_t bytes);
+
 /* These sleep, return zeroed memory or NULL, and never call the OOM killer. */
 void *ks_budget_alloc(struct ks_budget *budget, size_t bytes);
 void *ks_array_alloc(struct ks_budget *budget, size_t header, size_t bytes);

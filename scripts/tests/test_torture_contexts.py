@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """Totals stay exact wherever allocations come from, and whatever changes under them."""
 
+import re
+
 import pytest
 
 from machine import FILES, total
@@ -102,3 +104,44 @@ def test_hooks_entered_while_the_clock_is_suspended(boot):
     sites = vm.sites("torture_while_suspended")
     assert [(s.allocs, s.frees) for s in sites if s.module == "kallsites_torture"
             and s.functions[0] == "torture_while_suspended"] == [(5, 5)]
+
+
+@pytest.mark.kernels("6.12")
+@pytest.mark.matrix("6.1")
+def test_tables_grow_while_an_isolated_cpu_never_yields(boot):
+    vm = boot(cmdline="isolcpus=1")
+    vm.load("load")
+    vm.load()
+    slots = vm.stats()["objects_slots"]
+    events = "/sys/kernel/tracing/events/workqueue/workqueue_execute_start"
+    hold = f"echo {slots // 8} 1 8 >/sys/module/kallsites_load/parameters/hold"
+    trace = vm.run(f"echo 1 >{events}/enable\n"
+                   f"taskset 2 chrt -f 1 sh -c 'for i in 1 2 3 4 5 6 7 8; do {hold}; done'\n"
+                   "grep 'function re.* .kallsites.' /sys/kernel/tracing/trace")
+    assert set(re.findall(r" \[(\d+)\] ", trace)) == {"000"}
+    assert vm.stats()["objects_slots"] > slots
+
+
+@pytest.mark.kernels("6.12")
+@pytest.mark.matrix("6.1", "6.12-rt")
+def test_pages_keep_their_owner_when_the_kernel_moves_them(boot):
+    def pages(function):
+        return [s for s in vm.sites(function) if s.kind == "page"]
+
+    vm = boot(memory_mib=512)
+    vm.run("modprobe zram; echo 64M >/sys/block/zram0/disksize")
+    vm.load(track="all,user")
+    # Pages of three owners take turns, and those of one go, which leaves holes.
+    vm.run("for i in $(seq 0 63); do for file in /dev/zram0 /tmp/kept /tmp/holes; do\n"
+           "dd if=/dev/urandom of=$file bs=64k count=1 seek=$i conv=notrunc,fsync\n"
+           "done; done; rm /tmp/holes; echo 1 >/proc/sys/vm/drop_caches")
+    owners = ("zs_malloc", "shmem_write_begin")
+    before = [pages(function) for function in owners]
+    assert total(before[0]) == int(vm.run("cat /sys/block/zram0/mm_stat").split()[2])
+    vm.run("echo 1 >/proc/sys/vm/compact_memory; echo 1 >/proc/sys/vm/drop_caches")
+    for old, new in zip(before, map(pages, owners)):
+        assert total(new, "frees") > total(old, "frees"), "no page has moved"
+        assert total(new) == total(old) >= 4 << 20
+    assert vm.stats()["missed_frees"] == vm.stats()["dropped"] == 0
+    vm.run("echo 1 >/sys/block/zram0/reset")
+    assert total(pages("zs_malloc")) == 0

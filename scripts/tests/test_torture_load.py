@@ -4,9 +4,10 @@
 import pytest
 
 from machine import FILES, SETTINGS
-from torture import REPORTS, torture
+from torture import PARAMETERS, REPORTS, torture
 from torture import rig_fixture  # noqa: F401
 from vm import build, kernels
+from workload import stress
 
 LOADS = [{}, {"verify_stacks": 1}, {"sample": "4K"}, {"split": "task"}, {"split": "cgroup"},
          {"track": "all,user"}, {"track": "slab"}, {"track": "page,vmalloc", "depth": 64},
@@ -82,3 +83,18 @@ def test_the_build_names_a_missing_option(kernel, option, tmp_path):
     with pytest.raises(RuntimeError, match=f'error: #error "kallsites needs .*{option}'):
         kernels.run("make", "-C", kernel.headers, f"M={tmp_path}",
                     f"KCFLAGS=-include {tmp_path}/without.h", "module/probes.o")
+
+
+@pytest.mark.kernels("6.12")
+@pytest.mark.matrix("6.1")
+def test_the_code_stays_if_ftrace_has_shut_itself_off(boot):
+    vm = boot()
+    vm.load("torture")
+    vm.load()
+    flag = vm.run("grep -w ftrace_disabled /proc/kallsyms").split()[0]
+    vm.run(f"echo {flag} >{PARAMETERS}/raise\n"
+           "rmmod kallsites >/dev/null 2>&1 &\n"
+           "until dmesg | grep -q 'ftrace has shut itself off'; do sleep 0.1; done", 30)
+    # This calls the functions that are still hooked, and reuses any freed text.
+    vm.run(f"{vm.insmod('known')}; rmmod kallsites_known; {stress(2)}")
+    assert "Unloading" in vm.run("grep -w ^kallsites /proc/modules")

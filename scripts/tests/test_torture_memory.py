@@ -190,7 +190,7 @@ def test_max_memory_is_reached(rig):
 @torture()
 def test_out_of_memory_storm(rig):
     def kills():
-        return int(rig.run("grep ^oom_kill /proc/vmstat").split()[1])
+        return rig.vm.console().count("Killed process")
 
     hog = "sh -c 'echo 1000 >/proc/self/oom_score_adj; exec tail /dev/zero' || :"
     reader = f"cat {FILES}/summary {FILES}/sites.tsv >/dev/null || :; sleep 1"
