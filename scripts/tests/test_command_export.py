@@ -42,13 +42,14 @@ def total(found, name):
 
 @pytest.mark.parametrize("sites", [[], sample(), many_sites(3000)], ids=len)
 def test_prometheus_is_valid_bounded_and_adds_up(tmp_path, sites):
-    (tmp_path / "tsv").write_text(tsv(sites, estimated=1))
+    (tmp_path / "tsv").write_text(tsv(sites, estimated=1, gaps=1))
     text = kallsites("export", "-f", "prometheus", tmp_path / "tsv")
     checked = subprocess.run([unpacked("prometheus") / "usr/bin/promtool", "check", "metrics"],
                              input=text, text=True, capture_output=True)
     assert (checked.returncode, checked.stderr) == (0, "")
     found = series(text)
     assert len(found) <= 49 + 6 * 20 and total(found, "estimated") == 1
+    assert total(found, "filtered") == 1
     for scope in ("", "site_", "module_", "cache_"):
         assert total(found, f"{scope}live_bytes") == sum(s["live_bytes"] for s in sites)
 

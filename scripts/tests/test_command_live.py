@@ -108,6 +108,12 @@ def test_gate_is_inconclusive(vm, options, cause):
 
 
 @slow
+def test_gate_is_inconclusive_after_a_gap(vm):
+    done = gate(vm, "", f"sh -c 'echo stop >{SETTINGS}/control; echo start >{SETTINGS}/control'")
+    assert done.status == INCONCLUSIVE and "for a part of the run" in done.err, done
+
+
+@slow
 def test_gate_is_inconclusive_after_drops(vm):
     vm.load("load")
     knobs = "/sys/module/kallsites_load/parameters"
