@@ -4,6 +4,7 @@
 Requests are queued, and go to the guest as one script when a result is needed.
 """
 
+import re
 import shlex
 import time
 from dataclasses import dataclass
@@ -103,7 +104,9 @@ class Known:
 
     def sites(self, pattern="known_"):
         """The sites whose row matches `pattern`. Nothing may have been lost."""
-        text = self.run(f"grep -E '^#|live_bytes|{pattern}' {FILES}/sites.tsv")
+        # Each write to the host is slow, and so is a search in the guest.
+        lines = self.run(f"dd if={FILES}/sites.tsv ibs=64k obs=256k").splitlines(True)
+        text = "".join(filter(re.compile(f"^#|live_bytes|{pattern}").search, lines))
         assert "\n# dropped 0\n" in text and "\n# missed_frees 0\n" in text, \
             [line for line in text.splitlines() if line.startswith("#")]
         return parse_sites(text)
