@@ -79,7 +79,7 @@ static noinline void *torture_get_vmalloc(gfp_t gfp)
 
 static noinline void *torture_get_percpu(gfp_t gfp)
 {
-	return (void __force *)__alloc_percpu_gfp(OBJECT_SIZE, SOURCE_MASK + 1, gfp);
+	return (void *)(unsigned long __force)__alloc_percpu_gfp(OBJECT_SIZE, SOURCE_MASK + 1, gfp);
 }
 
 static void *(*const getters[SOURCES])(gfp_t gfp) = {
@@ -117,7 +117,7 @@ static void put(unsigned long slot, bool in_bulk)
 	if (!slot)
 		return;
 	if (source == PERCPU)
-		free_percpu((void __percpu __force *)object);
+		free_percpu((void __percpu __force *)(unsigned long)object);
 	else if (source == VMALLOC)
 		vfree(object);
 	else if (source == PAGE)

@@ -72,17 +72,26 @@ def test_mixed_work_agrees_with_the_kernels_unwinder(vm, walks):
         assert stats["walks_fallback"] < stats["walks"] / 100
 
 
-@everywhere
-@pytest.mark.parametrize("bits", [14, pytest.param(18, marks=pytest.mark.slow)])
-@quickly_on_one
-def test_every_distinct_stack_has_a_site(known, bits):
-    """Among 2**18 stacks, some eight pairs share any 32-bit hash."""
+def expect_a_site_for_each_stack(known, bits):
     count = 1 << bits
     known.load(slots=count + 1, depth=bits + 2, **({"max_memory": "1G"} if bits > 14 else {}))
     known.get("kmalloc", count, 64, route="?" * bits)
     sites = made_by(known.sites("known_kmalloc"), "kmalloc")
     assert len({route_of(s) for s in sites}) == len(sites) == count
     assert {s.live_objects for s in sites} == {1}
+
+
+@everywhere
+@quickly_on_one
+def test_every_distinct_stack_has_a_site(known):
+    expect_a_site_for_each_stack(known, 14)
+
+
+@pytest.mark.slow
+@quickly_on_one
+def test_stacks_with_one_hash_have_two_sites(known):
+    """Among 2**18 stacks, some eight pairs share any 32-bit hash."""
+    expect_a_site_for_each_stack(known, 18)
 
 
 @on_one_kernel

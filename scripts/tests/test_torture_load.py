@@ -31,6 +31,7 @@ MEDDLER = f"""echo 16 >{SETTINGS}/depth || :; echo baseline >{SETTINGS}/control 
 cat {SETTINGS}/track {FILES}/control >/dev/null || :; sleep 0.1"""
 
 
+@pytest.mark.kmemleak
 @torture()
 def test_load_and_unload(rig):
     def cycle(number):
@@ -49,6 +50,7 @@ def test_load_and_unload(rig):
         rig.switch(slots=0)
 
 
+@pytest.mark.kmemleak
 @torture()
 def test_a_hook_that_cannot_be_attached_is_named(rig):
     ftrace = "/proc/sys/kernel/ftrace_enabled"

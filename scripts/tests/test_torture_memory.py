@@ -54,6 +54,7 @@ def fail_each_step(rig, command, check, samples=4):
             return
 
 
+@pytest.mark.kmemleak
 @injection
 def test_failures_during_load(rig, injector):
     refused = 0
@@ -74,6 +75,7 @@ def test_failures_during_load(rig, injector):
 
 
 @pytest.mark.slow
+@pytest.mark.kmemleak
 @injection
 def test_failures_while_hooks_are_attached_and_detached(rig, injector):
     def track():
@@ -96,6 +98,7 @@ def test_failures_while_hooks_are_attached_and_detached(rig, injector):
         rig.run("rmmod kallsites")
 
 
+@pytest.mark.kmemleak
 @injection
 def test_failures_during_reads_and_commands(rig, injector):
     with rig.leaving_nothing():

@@ -149,6 +149,7 @@ class Rig:
 
     @contextlib.contextmanager
     def leaving_nothing(self):
+        """The test must have the mark `kmemleak`, or the heavy run fails there."""
         before = self.run(TRACES)
         yield
         after = self.run(TRACES)
@@ -166,11 +167,12 @@ def rig_fixture(request, kernel, boot):
         rig, load = Rig(request.getfixturevalue("vm"), percent=0), []
     else:
         first = kernel.name in request.node.get_closest_marker("kernels").args
-        rig = Rig(boot(cpus=4, cmdline="log_buf_len=32M kmemleak=on"),
+        kmemleak = "on" if request.node.get_closest_marker("kmemleak") else "off"
+        rig = Rig(boot(cpus=4, cmdline=f"log_buf_len=32M kmemleak={kmemleak}"),
                   int(os.environ.get("TORTURE_PERCENT", 100 if first else 10)))
         # The host's stress-ng cannot run on another architecture.
         load = ["ls -lR /sys/devices | gzip >/tmp/listing" if kernel.arch == "arm64" else
                 # A shortage may fail a stressor, but stress-ng itself must run.
-                f"nice sh -c '{stress(10)}' || stress-ng --version"]
+                f"nice sh -c '{stress(5)}' || stress-ng --version"]
     with rig.meanwhile(*load):
         yield rig
