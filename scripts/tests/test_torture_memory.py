@@ -6,10 +6,12 @@ import itertools
 import pytest
 
 from machine import FILES, SETTINGS, total
-from torture import REPORTS, torture
+from torture import REPORTS, RUNS, torture
 from torture import rig_fixture  # noqa: F401
 
 injection = torture("debug", matrix=[])
+each_step = pytest.mark.parametrize(
+    "rig", [*RUNS, pytest.param("exhaustive", marks=pytest.mark.slow)], indirect=True)
 HOLD = "/sys/module/kallsites_load/parameters"
 
 
@@ -31,8 +33,8 @@ def injector(rig):
 
 
 def steps(rig, samples):
-    """Every allocation's number; or for the slice, some that grow ever further apart."""
-    if rig.heavy:
+    """Every allocation's number; or some that grow ever further apart."""
+    if rig.exhaustive:
         return itertools.count(1)
     return (int(rig.random.uniform(1, samples) * samples ** power) + power
             for power in itertools.count())
@@ -54,7 +56,7 @@ def fail_each_step(rig, command, check, samples=4):
             return
 
 
-@pytest.mark.kmemleak
+@each_step
 @injection
 def test_failures_during_load(rig, injector):
     refused = 0
@@ -75,7 +77,7 @@ def test_failures_during_load(rig, injector):
 
 
 @pytest.mark.slow
-@pytest.mark.kmemleak
+@each_step
 @injection
 def test_failures_while_hooks_are_attached_and_detached(rig, injector):
     def track():
@@ -98,7 +100,7 @@ def test_failures_while_hooks_are_attached_and_detached(rig, injector):
         rig.run("rmmod kallsites")
 
 
-@pytest.mark.kmemleak
+@each_step
 @injection
 def test_failures_during_reads_and_commands(rig, injector):
     with rig.leaving_nothing():

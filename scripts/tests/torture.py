@@ -4,6 +4,9 @@
 The slice uses the shared guest. The heavy run has four CPUs under stress-ng. It is of
 full size on the torture's first kernel, and a tenth of that on the others, unless
 TORTURE_PERCENT says otherwise. TORTURE_SEED picks other random choices.
+
+A torture that fails allocations also has an exhaustive run, which fails each in turn.
+That guest is otherwise idle, as the run would take hours under stress-ng.
 """
 
 import contextlib
@@ -24,6 +27,7 @@ REPORTS = ["summary", "sites", "sites.tsv", "growth", "leaks", "retainers", "fol
            "callgrind", "frames", "stats"]
 SOURCES = ["slab", "bulk", "page", "vmalloc", "percpu"]
 X86 = ["6.1", "6.12", "6.12-rt", "debug", "kcsan", "frame-pointer"]
+RUNS = ["slice", pytest.param("heavy", marks=pytest.mark.slow)]
 TRACES = """
 cat /sys/kernel/debug/kprobes/list /sys/kernel/tracing/enabled_functions
 ls -d /sys/module/kallsites /sys/kernel/debug/kallsites /sys/kernel/slab/kallsites* || :
@@ -41,10 +45,12 @@ def torture(quick="6.12", matrix=(*X86, "arm64")):
 
 
 class Rig:
-    def __init__(self, vm, percent):
+    def __init__(self, vm, percent, kmemleak=False, exhaustive=False):
         self.vm = vm
         self.percent = percent
         self.heavy = percent > 0
+        self.kmemleak = kmemleak and vm.kernel.has("DEBUG_KMEMLEAK")
+        self.exhaustive = exhaustive
         self.random = random.Random(SEED)
         self._jobs = 0
         vm.load("torture")
@@ -149,27 +155,28 @@ class Rig:
 
     @contextlib.contextmanager
     def leaving_nothing(self):
-        """The test must have the mark `kmemleak`, or the heavy run fails there."""
         before = self.run(TRACES)
         yield
         after = self.run(TRACES)
         assert after == before, set(after.splitlines()) ^ set(before.splitlines())
-        if self.heavy and self.vm.kernel.has("DEBUG_KMEMLEAK"):
+        if self.kmemleak:
             # It reports an object that is five seconds old and unchanged since a scan.
             leaks = self.run("cd /sys/kernel/debug", "echo scan >kmemleak", "sleep 6",
                              "echo scan >kmemleak", "cat kmemleak")
             assert not leaks, leaks
 
 
-@pytest.fixture(name="rig", params=["slice", pytest.param("heavy", marks=pytest.mark.slow)])
+@pytest.fixture(name="rig", params=RUNS)
 def rig_fixture(request, kernel, boot):
     if request.param == "slice":
         rig, load = Rig(request.getfixturevalue("vm"), percent=0), []
+    elif request.param == "exhaustive":
+        rig, load = Rig(boot(cmdline="kmemleak=on"), 100, kmemleak=True, exhaustive=True), []
     else:
         first = kernel.name in request.node.get_closest_marker("kernels").args
-        kmemleak = "on" if request.node.get_closest_marker("kmemleak") else "off"
-        rig = Rig(boot(cpus=4, cmdline=f"log_buf_len=32M kmemleak={kmemleak}"),
-                  int(os.environ.get("TORTURE_PERCENT", 100 if first else 10)))
+        kmemleak = bool(request.node.get_closest_marker("kmemleak"))
+        rig = Rig(boot(cpus=4, cmdline="log_buf_len=32M" + " kmemleak=on" * kmemleak),
+                  int(os.environ.get("TORTURE_PERCENT", 100 if first else 10)), kmemleak)
         # The host's stress-ng cannot run on another architecture.
         load = ["ls -lR /sys/devices | gzip >/tmp/listing" if kernel.arch == "arm64" else
                 # A shortage may fail a stressor, but stress-ng itself must run.
