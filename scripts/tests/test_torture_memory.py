@@ -158,7 +158,9 @@ def test_failures_while_the_tables_grow(rig, injector):
 def assert_records_again(rig):
     """With no reset and no other help, new objects are recorded in full."""
     def held():
-        return total(rig.vm.sites("load_allocate"), "live_objects")
+        # Without what the slab takes for itself on the way.
+        return total([s for s in rig.vm.sites() if s.functions[0] == "load_allocate"],
+                     "live_objects")
 
     # The worker tries again every second.
     rig.run(f"echo 1 >{HOLD}/release", "sleep 2")
