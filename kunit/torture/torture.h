@@ -15,6 +15,9 @@
 	}									\
 	module_param_call(name, set_##name, NULL, NULL, 0200)
 
+int torture_emulator_init(void);
+void torture_emulator_exit(void);
+
 /* Each of these switches its part off when given 0. */
 int torture_storm(unsigned int seed);
 int torture_slots(unsigned int count);

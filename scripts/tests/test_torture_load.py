@@ -48,6 +48,8 @@ def test_load_and_unload(rig):
             for number in range(rig.size(len(ENDINGS), 500)):
                 rig.run(cycle(number))
         rig.switch(slots=0)
+        # Patching again in quiet clears any breakpoint that the emulator has kept.
+        rig.run(rig.vm.insmod(), "rmmod kallsites")
 
 
 @pytest.mark.kmemleak

@@ -26,10 +26,16 @@ COMPLAINT = re.compile(
     r"\bOops\b|\bBUG\b(?!: KCSAN)|WARNING:|Kernel panic|UBSAN:|general protection|"
     r"INFO: .*(stall|blocked for more|non-static key)|lock(up| held when)|"
     r"unreferenced object|Unable to handle kernel")
+# A breakpoint trap, with no breakpoint (cc) before the marked byte of the code.
+STALE_BREAKPOINT = re.compile(r"\bint3: 0000 .*\n(?:(?!.*Code: ).*\n){0,8}.*Code: .* (?!cc)\w\w <")
 
 
 class GuestError(Exception):
     pass
+
+
+class EmulatorError(GuestError):
+    """The guest died of a breakpoint that QEMU alone still had."""
 
 
 @dataclass(frozen=True)
@@ -157,7 +163,8 @@ class Guest:
         self._checked = log.rfind("\n") + 1
         if complaint:
             start = max(complaint.start() - 500, 0)
-            raise self._fail(f"the kernel complained during: {command}", log[start:start + 8000])
+            error = self._fail(f"the kernel complained during: {command}", log[start:start + 8000])
+            raise EmulatorError(*error.args) if STALE_BREAKPOINT.search(log) else error
         if trouble:
             raise self._fail(f"{trouble}: {command}", log[-4000:])
         return int(answer[1])
