@@ -46,8 +46,9 @@ def fail_each_step(rig, command, check, samples=4):
     for nth in steps(rig, samples):
         *_, status, left = rig.run(
             "set +e; exec 5>/proc/self/fail-nth 6</proc/self/fail-nth",
-            f"echo {nth} >&5; {command}; status=$?",
-            "read -r left <&6; echo 0 >&5; echo $status $left").split()
+            # One whole line, or the shell's next read of its script could be what fails.
+            f"echo {nth} >&5; {command}; status=$?; read -r left <&6; echo 0 >&5",
+            "echo $status $left").split()
         check(status == "0")
         failures += status != "0"
         if int(left):

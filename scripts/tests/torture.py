@@ -28,6 +28,8 @@ REPORTS = ["summary", "sites", "sites.tsv", "growth", "leaks", "retainers", "fol
 SOURCES = ["slab", "bulk", "page", "vmalloc", "percpu"]
 X86 = ["6.1", "6.12", "6.12-rt", "debug", "kcsan", "frame-pointer"]
 RUNS = ["slice", pytest.param("heavy", marks=pytest.mark.slow)]
+# If 6.12 cannot give a new cache its sysfs entry, it loses the entry's name.
+SLUB_LEAK = re.compile(r"kobject_set_name_vargs.*\n.*kobject_init_and_add.*\n.*sysfs_slab_add")
 TRACES = """
 cat /sys/kernel/debug/kprobes/list /sys/kernel/tracing/enabled_functions
 ls -d /sys/module/kallsites /sys/kernel/debug/kallsites /sys/kernel/slab/kallsites* || :
@@ -163,7 +165,9 @@ class Rig:
             # It reports an object that is five seconds old and unchanged since a scan.
             leaks = self.run("cd /sys/kernel/debug", "echo scan >kmemleak", "sleep 6",
                              "echo scan >kmemleak", "cat kmemleak")
-            assert not leaks, leaks
+            ours = [leak for leak in leaks.split("unreferenced object")[1:]
+                    if not SLUB_LEAK.search(leak)]
+            assert not ours, "".join(ours)
 
 
 @pytest.fixture(name="rig", params=RUNS)

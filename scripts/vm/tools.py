@@ -28,8 +28,8 @@ def busybox(arch: str) -> Path:
 def qemu(machine: str) -> list[str]:
     """The start of a command line, for the QEMU of Debian's backports.
 
-    Debian 12's own, 7.2, can go on running a breakpoint that the guest has removed
-    while patching its code. A guest that attaches tracers under load dies of that.
+    QEMU can go on running a breakpoint that the guest has removed while patching its
+    code. 8.1 closed the wider of two races that lead there, and Debian 12 has 7.2.
     """
     def fill(path: Path) -> None:
         mirror = kernels.run("apt-get", "indextargets", "--format", "$(REPO_URI)",
