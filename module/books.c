@@ -159,6 +159,30 @@ int ks_books_open(void)
 	return 0;
 }
 
+int ks_books_reset(void)
+{
+	struct ks_books *old;
+	int err = ks_books_open();
+
+	if (!err)
+		return 0;
+	old = ks_books_get();
+	if (old->findings) {
+		ks_findings_put(old->findings);
+		old->findings = NULL;
+		old->scan_doubt = "its memory was needed for a reset";
+	}
+	/* A table that is being replaced, or has just been, takes its room twice. */
+	mutex_lock(&old->objects.lock);
+	mutex_lock(&old->trails_lock);
+	rcu_barrier();
+	err = ks_books_open();
+	mutex_unlock(&old->trails_lock);
+	mutex_unlock(&old->objects.lock);
+	ks_books_put(old);
+	return err;
+}
+
 void ks_books_close(void)
 {
 	publish(NULL);

@@ -77,6 +77,8 @@ extern const char *const ks_stat_names[KS_STATS];
 
 /* Under ks_lock. Opening closes the books before, unless it fails. */
 int ks_books_open(void);
+/* The same, but if room is short, this gives up the last scan and waits for the worker. */
+int ks_books_reset(void);
 void ks_books_close(void);
 void ks_books_baseline(struct ks_books *books);
 /* Look for a gap in the recording that no setting has caused. */

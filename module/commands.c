@@ -17,7 +17,7 @@ static const char *const names[] = { "start", "stop", "reset", "baseline", "scan
 /* The old books stay until the new ones are open. */
 static int open_new_books(void)
 {
-	int err = ks_books_open();
+	int err = ks_books_reset();
 
 	if (err)
 		pr_err_ratelimited("no memory to reset: close open reports, or raise max_memory\n");

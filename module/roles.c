@@ -14,7 +14,7 @@
 #define RETURN_PROBE "kretprobe_rethook_handler", "rethook_trampoline_handler", "arch_rethook_*"
 
 /* The kernel tells us the caller of the slab itself; these are its wrappers too. */
-static const char *const slab[] = {
+static const char *const in_slab[] = {
 	"__do_kmalloc_node", "__kmalloc", "__kmalloc_cache", "__kmalloc_cache_node",
 	"__kmalloc_large", "__kmalloc_large_node", "__kmalloc_node", "__kmalloc_node_track_caller",
 	"kmalloc_trace", "kmalloc_node_trace", "kmalloc_large", "kmalloc_large_node",
@@ -27,7 +27,7 @@ static const char *const slab[] = {
 	RETURN_PROBE, NULL
 };
 
-static const char *const page[] = {
+static const char *const in_page[] = {
 	"__alloc_pages", "__alloc_frozen_pages", "alloc_pages", "alloc_frozen_pages",
 	"alloc_pages_node", "alloc_pages_nolock", "alloc_frozen_pages_nolock", "try_alloc_pages",
 	"alloc_pages_mpol", "alloc_pages_preferred_many", "alloc_page_interleave",
@@ -39,7 +39,7 @@ static const char *const page[] = {
 	"__traceiter_*", RETURN_PROBE, NULL
 };
 
-static const char *const vmalloc[] = {
+static const char *const in_vmalloc[] = {
 	"__vmalloc", "__vmalloc_node", "vmalloc", "vmalloc_node", "vmalloc_user", "vmalloc_huge",
 	"vmalloc_huge_node", "vmalloc_32", "vmalloc_32_user", "vzalloc", "vzalloc_node",
 	"__vmalloc_array", "vmalloc_array", "__vcalloc", "vcalloc", "vrealloc",
@@ -47,7 +47,7 @@ static const char *const vmalloc[] = {
 	"kvmalloc_node", "__kvmalloc_node", "kvrealloc", "kvmemdup", RETURN_PROBE, NULL
 };
 
-static const char *const percpu[] = {
+static const char *const in_percpu[] = {
 	"pcpu_alloc", "__alloc_percpu", "__alloc_percpu_gfp", "__alloc_reserved_percpu",
 	"__traceiter_*", NULL
 };
@@ -77,10 +77,10 @@ static const char *const end[] = {
 };
 
 static const char *const *const lists[KS_FRAME_FLAGS] = {
-	[KS_FRAME_IN_SLAB]	= slab,
-	[KS_FRAME_IN_PAGE]	= page,
-	[KS_FRAME_IN_VMALLOC]	= vmalloc,
-	[KS_FRAME_IN_PERCPU]	= percpu,
+	[KS_FRAME_IN_SLAB]	= in_slab,
+	[KS_FRAME_IN_PAGE]	= in_page,
+	[KS_FRAME_IN_VMALLOC]	= in_vmalloc,
+	[KS_FRAME_IN_PERCPU]	= in_percpu,
 	[KS_FRAME_BACKING]	= backing,
 	[KS_FRAME_REPEATS]	= repeats,
 	[KS_FRAME_USER]		= user,

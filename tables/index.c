@@ -131,8 +131,11 @@ static int rebuild(struct ks_index *index, struct ks_index_array *old)
 		dropped += read_slot(old, at) == KS_INDEX_DROPPED;
 	/* The most that @old can hand over, as it takes entries until it is sealed. */
 	promised = old->full_at - dropped;
-	if (atomic_read(&old->used) - dropped > old->grow_at / 2)
+	if (atomic_read(&old->used) - dropped > old->grow_at / 2) {
+		if (!ks_budget_may_grow(index->arena->budget, old->array.bytes))
+			return -ENOMEM;
 		size *= 2;
+	}
 	new = new_array(index, size);
 	if (!new)
 		return -ENOMEM;

@@ -5,9 +5,10 @@ import collections
 
 import pytest
 
-from machine import total
+from machine import built, total
 from torture import torture
 from torture import rig_fixture  # noqa: F401
+from vm import kernels
 from workload import PAGE, Known, made_by
 
 TRACING = "/sys/kernel/tracing"
@@ -139,3 +140,10 @@ def test_switching_off_all_kprobes_hides_nothing_in_silence(vm):
     # Only where ftrace can serve the return probes do they go on.
     assert (seen, vm.facts()["gaps"]) == ((0, "1") if vm.kernel.arch == "arm64" else (3, "0"))
     known.close()
+
+
+def test_no_symbol_makes_the_name_of_an_exported_function_ambiguous(kernel):
+    """A tracer cannot attach to a name that two symbols have."""
+    ours = kernels.run("nm", "--defined-only", "-j", built(kernel) / "kallsites.ko").split()
+    exported = (kernel.headers / "Module.symvers").read_text().splitlines()
+    assert set(ours) & {line.split()[1] for line in exported if "\tvmlinux\t" in line} == set()
