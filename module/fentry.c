@@ -36,7 +36,7 @@ static int set_filter(struct ks_fentry_set *set)
 
 int ks_fentry_add(struct ks_fentry_set *set, struct ks_fentry *hook, const char *function)
 {
-	int err = look_up(function, &hook->address);
+	int err = hook->address ? 0 : look_up(function, &hook->address);
 
 	INIT_LIST_HEAD_RCU(&hook->link);
 	if (err)

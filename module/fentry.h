@@ -13,7 +13,7 @@
 
 struct ks_fentry {
 	struct list_head link;
-	unsigned long address;
+	unsigned long address;	/* looked up if 0, which takes a grace period */
 };
 
 struct ks_fentry_set {

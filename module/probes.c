@@ -48,28 +48,11 @@ static int attach_tracepoint(struct ks_probe *probe)
 	return tracepoint_probe_register(probe->tracepoint, probe->on_event, NULL);
 }
 
-static struct ks_probe *probe_of(struct ks_fentry *hook)
-{
-	return container_of(hook, struct ks_probe, fentry);
-}
-
-static __always_inline struct ks_fentry *hook_at(struct ftrace_ops *ops, unsigned long ip)
-{
-	return ks_fentry_at(container_of(ops, struct ks_fentry_set, ops), ip);
-}
-
-static void enter_function(unsigned long ip, unsigned long caller, struct ftrace_ops *ops,
-			   struct ftrace_regs *regs)
-{
-	struct ks_fentry *hook;
-
-	preempt_disable_notrace();
-	hook = hook_at(ops, ip);
-	if (hook)
-		probe_of(hook)->on_entry(regs);
-	preempt_enable_notrace();
-}
-
+/*
+ * A network interrupt that refills its buffers during another return probe would
+ * be skipped. So we leave the kprobe disabled, and call its handler, which hooks
+ * the return, from ftrace. That nests, except in NMIs and breakpoint handlers.
+ */
 static void catch_return(struct ks_probe *probe, struct pt_regs *regs)
 {
 	if (unlikely(in_nmi()))
@@ -78,25 +61,26 @@ static void catch_return(struct ks_probe *probe, struct pt_regs *regs)
 		probe->kretprobe.kp.pre_handler(&probe->kretprobe.kp, regs);
 }
 
-/*
- * A network interrupt that refills its buffers during another return probe would
- * be skipped. So we leave the kprobe disabled, and call its handler, which hooks
- * the return, from ftrace. That nests, except in NMIs and breakpoint handlers.
- */
-static void enter_for_return(unsigned long ip, unsigned long caller, struct ftrace_ops *ops,
-			     struct ftrace_regs *regs)
+static void enter_function(unsigned long ip, unsigned long caller, struct ftrace_ops *ops,
+			   struct ftrace_regs *regs)
 {
 	struct ks_fentry *hook;
 
 	preempt_disable_notrace();
-	hook = hook_at(ops, ip);
-	if (hook)
-		catch_return(probe_of(hook), ftrace_get_regs(regs));
+	hook = ks_fentry_at(container_of(ops, struct ks_fentry_set, ops), ip);
+	if (hook) {
+		struct ks_probe *probe = container_of(hook, struct ks_probe, fentry);
+
+		if (probe->on_entry)
+			probe->on_entry(regs);
+		else
+			catch_return(probe, ftrace_get_regs(regs));
+	}
 	preempt_enable_notrace();
 }
 
 static KS_DEFINE_FENTRY_SET(entries, enter_function, 0);
-static KS_DEFINE_FENTRY_SET(returns, enter_for_return, FTRACE_OPS_FL_SAVE_REGS);
+static KS_DEFINE_FENTRY_SET(returns, enter_function, FTRACE_OPS_FL_SAVE_REGS);
 
 /* What the kernel allocates for a return probe. */
 static size_t pool_bytes(const struct ks_probe *probe)
@@ -122,6 +106,8 @@ static int register_return(struct ks_probe *probe)
 	err = register_kretprobe(&probe->kretprobe);
 	if (err)
 		ks_budget_refund(&ks_budget, pool_bytes(probe));
+	else
+		probe->fentry.address = (unsigned long)probe->kretprobe.kp.addr;
 	return err;
 }
 
