@@ -108,7 +108,7 @@ def test_hooks_entered_while_the_clock_is_suspended(boot):
 
 @pytest.mark.kernels("6.12")
 @pytest.mark.matrix("6.1")
-def test_tables_grow_while_an_isolated_cpu_never_yields(boot):
+def test_upkeep_stays_off_an_isolated_cpu(boot):
     vm = boot(cmdline="isolcpus=1")
     vm.load("load")
     vm.load()

@@ -179,6 +179,7 @@ def rig_fixture(request, kernel, boot):
     else:
         first = kernel.name in request.node.get_closest_marker("kernels").args
         kmemleak = bool(request.node.get_closest_marker("kmemleak"))
+        # The log must hold every report of an out-of-memory storm.
         rig = Rig(boot(cpus=4, cmdline="log_buf_len=32M" + " kmemleak=on" * kmemleak),
                   int(os.environ.get("TORTURE_PERCENT", 100 if first else 10)), kmemleak)
         # The host's stress-ng cannot run on another architecture.
