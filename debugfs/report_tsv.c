@@ -32,6 +32,7 @@ static void head(struct seq_file *out, const struct ks_snapshot *snapshot)
 	seq_printf(out, "# intervals %u\n", snapshot->intervals);
 	seq_printf(out, "# estimated %d\n", snapshot->estimated);
 	seq_printf(out, "# gaps %d\n", snapshot->gaps);
+	seq_printf(out, "# breaks %lu\n", snapshot->breaks);
 	seq_printf(out, "# dropped %lu\n", snapshot->dropped);
 	for (i = 0; i <= KS_MISSED_FREES; i++)
 		seq_printf(out, "# %s %lu\n", ks_stat_names[i], snapshot->stats.counts[i]);

@@ -135,8 +135,9 @@ static int collect(struct ks_snapshot *snapshot, unsigned int parts)
 	snapshot->recorded_seconds = now - books->opened;
 	snapshot->baseline_seconds = now - books->baseline;
 	snapshot->intervals = books->intervals;
-	ks_books_note_gap(books);
+	ks_books_check_probes(books);
 	snapshot->gaps = books->gaps;
+	snapshot->breaks = books->breaks;
 	if (ks_scan_view_take(snapshot, parts))
 		return -ENOMEM;
 	return parts & KS_TAKE_ROWS ? collect_rows(snapshot, parts) : 0;

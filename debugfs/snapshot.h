@@ -44,6 +44,7 @@ struct ks_snapshot {
 	unsigned int intervals;
 	bool estimated;
 	bool gaps;
+	unsigned long breaks;
 	struct ks_scan_view scan;
 
 	/* Sites that have seen any allocation. Reports may sort and shorten @rows. */

@@ -144,7 +144,9 @@ int ks_books_open(void)
 	}
 
 	/* A reset opens new books before it closes these. */
-	if (!ks_books_locked())
+	if (ks_books_locked())
+		books->breaks = ks_books_locked()->breaks + 1;
+	else
 		ks_budget.spare = ks_budget_kept(&ks_budget);
 	books->gaps = ks_config_omits(ks_config_locked());
 	if (!ks_config_locked()->sample)
@@ -161,6 +163,7 @@ int ks_books_open(void)
 
 int ks_books_reset(void)
 {
+	struct ks_object_walk walk;
 	struct ks_books *old;
 	int err = ks_books_open();
 
@@ -173,12 +176,12 @@ int ks_books_reset(void)
 		old->scan_doubt = "its memory was needed for a reset";
 	}
 	/* A table that is being replaced, or has just been, takes its room twice. */
-	mutex_lock(&old->objects.lock);
+	ks_objects_walk_begin(&old->objects, &walk);
 	mutex_lock(&old->trails_lock);
 	rcu_barrier();
 	err = ks_books_open();
 	mutex_unlock(&old->trails_lock);
-	mutex_unlock(&old->objects.lock);
+	ks_objects_walk_end(&walk);
 	ks_books_put(old);
 	return err;
 }
@@ -198,7 +201,14 @@ void ks_books_baseline(struct ks_books *books)
 
 void ks_books_note_gap(struct ks_books *books)
 {
-	books->gaps |= ks_probes_disarmed();
+	books->gaps = true;
+	books->breaks++;
+}
+
+void ks_books_check_probes(struct ks_books *books)
+{
+	if (ks_probes_disarmed())
+		ks_books_note_gap(books);
 }
 
 unsigned long ks_books_stats(struct ks_books *books, struct ks_stats *stats)

@@ -61,6 +61,7 @@ struct ks_books {
 	time64_t ages_capped;
 	unsigned int intervals;
 	bool gaps;			/* for a time, some allocations were not recorded */
+	unsigned long breaks;		/* gaps noted and resets, since the load */
 	unsigned long earlier_probe_misses;
 	struct ks_meminfo meminfo;	/* when opened */
 	struct ks_findings *findings;	/* of the last scan, unless it failed */
@@ -81,8 +82,9 @@ int ks_books_open(void);
 int ks_books_reset(void);
 void ks_books_close(void);
 void ks_books_baseline(struct ks_books *books);
-/* Look for a gap in the recording that no setting has caused. */
 void ks_books_note_gap(struct ks_books *books);
+/* Look for a gap in the recording that no setting has caused. */
+void ks_books_check_probes(struct ks_books *books);
 /* Returns the number of allocations that were dropped. */
 unsigned long ks_books_stats(struct ks_books *books, struct ks_stats *stats);
 

@@ -59,7 +59,9 @@ int ks_config_apply(struct ks_config *draft)
 		ks_probes_detach_except(old_track);
 		return err;
 	}
-	books->gaps |= ks_config_omits(draft) || draft->track & ~old_track;
+	if (ks_config_omits(draft) || ks_config_omits(ks_config_locked()) ||
+	    draft->track & ~old_track)
+		ks_books_note_gap(books);
 	if (!draft->sample && ks_config_locked()->sample)
 		ks_sieve_open(&books->sieve);
 	if (draft->sample && !static_key_enabled(&ks_sampling)) {

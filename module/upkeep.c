@@ -92,7 +92,7 @@ static void tick(struct work_struct *work)
 	books = ks_books_locked();
 	if (books) {
 		keep_time(books);
-		ks_books_note_gap(books);
+		ks_books_check_probes(books);
 	}
 	mutex_unlock(&ks_lock);
 	queue_delayed_work(ks_unbound_wq, to_delayed_work(work), HZ);

@@ -210,8 +210,8 @@ class Gate:
                          "raise max_memory with --set")
         if after.facts["state"] != "recording":
             found.append("recording was stopped during the run")
-        elif (before.facts.get("gaps"), after.facts.get("gaps")) == ("0", "1"):
-            found.append("recording was stopped or filtered for a part of the run")
+        elif before.facts.get("breaks") != after.facts.get("breaks"):
+            found.append("recording was stopped, filtered or reset for a part of the run")
         if after.facts["scan"] != "complete":
             found.append(f"the scan was {after.facts['scan']}")
         if self.module and not any(c.allocs > 0 for c in self.compare(before, after).values()):

@@ -108,8 +108,15 @@ def test_gate_is_inconclusive(vm, options, cause):
 
 
 @slow
-def test_gate_is_inconclusive_after_a_gap(vm):
-    done = gate(vm, "", f"sh -c 'echo stop >{SETTINGS}/control; echo start >{SETTINGS}/control'")
+@pytest.mark.parametrize("commands", ["stop start", "reset"])
+def test_gate_is_inconclusive_after_a_gap(vm, commands):
+    vm.load()
+    # An earlier gap neither spoils a run nor hides a gap in it.
+    vm.control("stop")
+    vm.control("start")
+    done = gate(vm, OURS, cycle(vm, NOTHING))
+    assert done.status == CLEAN, done
+    done = gate(vm, "", f"sh -c 'for word in {commands}; do echo $word >{SETTINGS}/control; done'")
     assert done.status == INCONCLUSIVE and "for a part of the run" in done.err, done
 
 
