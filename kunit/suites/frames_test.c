@@ -286,6 +286,66 @@ static void racers_reuse_descriptors_as_they_are_dropped(struct kunit *test)
 			(2 + KS_RACERS) * CALLS * DIV_ROUND_UP(sizeof(struct ks_frame), KS_ARENA_UNIT));
 }
 
+/*
+ * Everyone adds an address of their own under one name, and so wants the same
+ * dropped descriptor. The worker checks and drops each address, and adds one too.
+ */
+struct namesakes {
+	struct fixture *f;
+	unsigned long added[KS_RACERS + 1];
+	unsigned long drops, wrong;
+	struct ks_racer worker;
+};
+
+static void add_namesake(struct namesakes *all, struct ks_racer *racer)
+{
+	struct ks_frame draft = draft_at(all->f, ip_of(racer->id, racer->position++ % CALLS), 0);
+
+	/* Pairs with the release in drop_namesakes(). */
+	if (smp_load_acquire(&all->added[racer->id]) || !ks_frames_add(&all->f->frames, &draft, 1))
+		return;
+	/* Pairs with the acquire in drop_namesakes(). */
+	smp_store_release(&all->added[racer->id], draft.ip);
+}
+
+static bool add_namesakes_for_a_while(struct ks_racer *racer, void *all)
+{
+	add_namesake(all, racer);
+	return ks_race_is_young(racer);
+}
+
+static void drop_namesakes(struct kunit *test, void *arg)
+{
+	struct namesakes *all = arg;
+	u32 id;
+
+	preempt_disable();
+	add_namesake(all, &all->worker);
+	preempt_enable();
+	for (id = 0; id <= KS_RACERS; id++) {
+		/* Pairs with the release in add_namesake(). */
+		unsigned long ip = smp_load_acquire(&all->added[id]);
+
+		if (!ip)
+			continue;
+		all->wrong += !describes(all->f, find(all->f, ip), ip, 0);
+		all->drops++;
+		unload(all->f, id);
+		/* Pairs with the acquire in add_namesake(). */
+		smp_store_release(&all->added[id], 0);
+	}
+	ks_test_maintain(test, &all->f->frames.index);
+}
+
+static void racers_never_share_a_dropped_descriptor(struct kunit *test)
+{
+	struct namesakes all = { .f = set_up(test), .worker.id = KS_RACERS };
+
+	ks_test_race_nested(test, add_namesakes_for_a_while, drop_namesakes, &all);
+	KUNIT_EXPECT_EQ(test, all.wrong, 0);
+	KUNIT_EXPECT_GT(test, all.drops, SLOTS);
+}
+
 static struct kunit_case cases[] = {
 	KUNIT_CASE(maps_an_address_to_its_descriptor),
 	KUNIT_CASE(a_present_descriptor_stays_and_costs_nothing),
@@ -296,6 +356,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(agrees_with_the_model),
 	KUNIT_CASE(racers_agree_while_it_grows),
 	KUNIT_CASE(racers_reuse_descriptors_as_they_are_dropped),
+	KUNIT_CASE_SLOW(racers_never_share_a_dropped_descriptor),
 	{}
 };
 

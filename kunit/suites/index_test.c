@@ -200,6 +200,8 @@ struct window {
 	struct numbers *numbers;
 	const u32 *entries[WINDOW];
 	u32 next;
+	/* Racers look up this many keys between those that they add. */
+	u32 rest;
 	struct ks_racer worker;
 };
 
@@ -224,6 +226,8 @@ static void slide(struct window *window, struct ks_racer *racer)
 	if (entry != first && READ_ONCE(window->next) - old < WINDOW)
 		racer->fault = "an entry went missing";
 
+	if (racer != &window->worker && racer->position % (window->rest + 1))
+		return;
 	entry = rebuild_is_due(window) ? NULL : intern_number(window->numbers, key);
 	if (!entry)
 		return;
@@ -260,13 +264,32 @@ static void slide_drop_and_rebuild(struct kunit *test, void *arg)
 	ks_test_maintain(test, &window->numbers->index);
 }
 
-static void racers_meet_every_step_of_a_rebuild(struct kunit *test)
+static void race_with_rebuilds(struct kunit *test, struct numbers *numbers, u32 rest)
 {
-	struct window window = { .numbers = new_numbers(test), .next = WINDOW };
+	struct window window = { .numbers = numbers, .next = WINDOW, .rest = rest };
 
 	ks_test_race_nested(test, slide_for_a_while, slide_drop_and_rebuild, &window);
 	KUNIT_EXPECT_STREQ(test, window.worker.fault ?: "", "");
 	KUNIT_EXPECT_GT(test, window.next, SLOTS);
+}
+
+static void racers_meet_every_step_of_a_rebuild(struct kunit *test)
+{
+	race_with_rebuilds(test, new_numbers(test), 0);
+}
+
+/*
+ * All keys are in one run, whose end wraps around and so is sealed first. Racers
+ * then want the very slot of the new array that the next copy wants. They add
+ * so few keys that one which the copy overwrote is still in the window.
+ */
+static void racers_take_the_slot_of_a_copy(struct kunit *test)
+{
+	struct numbers *numbers = new_numbers(test);
+
+	numbers->hash_mask = 0;
+	numbers->hash_offset = SLOTS - GROW_AT;
+	race_with_rebuilds(test, numbers, 22);
 }
 
 static struct kunit_case cases[] = {
@@ -280,6 +303,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(survives_each_failed_allocation),
 	KUNIT_CASE(racers_agree_on_colliding_keys_while_it_grows),
 	KUNIT_CASE_SLOW(racers_meet_every_step_of_a_rebuild),
+	KUNIT_CASE_SLOW(racers_take_the_slot_of_a_copy),
 	{}
 };
 
