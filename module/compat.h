@@ -45,6 +45,9 @@
 #error "kallsites needs CONFIG_DEBUG_FS"
 #endif
 
+/* For the tests: kmem_cache_alloc_bulk() returns with interrupts on, whatever it found. */
+#define KS_BULK_ENABLES_IRQS (KS_RELEASE == 601)
+
 /* 6.10 renamed the allocators, to wrap them for allocation profiling. */
 #ifdef KS_HAVE_NOPROF
 #define KS_NOPROF(name)		name##_noprof

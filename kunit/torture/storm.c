@@ -22,6 +22,7 @@
 #include <linux/timer.h>
 #include <linux/vmalloc.h>
 
+#include "../../module/compat.h"
 #include "torture.h"
 
 #define OBJECT_SIZE 64
@@ -95,7 +96,7 @@ static enum source choose(u8 dice, bool may_sleep)
 		return PERCPU;
 	if (dice < 12)
 		return PAGE;
-	return dice < 40 ? BULK : SLAB;
+	return dice < 40 && !(KS_BULK_ENABLES_IRQS && irqs_disabled()) ? BULK : SLAB;
 }
 
 static unsigned long get(enum source source, bool may_sleep)
@@ -145,6 +146,7 @@ static enum hrtimer_restart torture_hard_tick(struct hrtimer *timer)
 	if (in_hardirq() && in_serving_softirq())
 		atomic_long_inc(&nested);
 	take_turn(false);
+	WARN_ONCE(in_hardirq() && !irqs_disabled(), "an allocator or a hook enabled interrupts");
 	hrtimer_set_expires(timer, ktime_add_ns(ktime_get(), TICK_NS));
 	return HRTIMER_RESTART;
 }
