@@ -143,12 +143,12 @@ def test_failures_while_the_tables_grow(rig, injector):
         assert rig.audit() and rig.vm.stats()["objects_slots"] == slots
         # Now each step of a growth has its turn to fail.
         for interval in range(2, rig.size(2, 8)):
+            rig.vm.control("reset")
             inject(rig, interval=interval)
             start_storm(slots)
             rig.run(f"echo 5000 {5000 * interval} 8 >{HOLD}/hold || :")
             rig.await_turns(slots)
             rig.audit()
-            rig.vm.control("reset")
     finally:
         if rig.vm.alive:
             inject(rig, probability=0)
