@@ -52,8 +52,6 @@ static __always_inline u32 ks_locate(struct ks_books *books, const struct ks_con
 				     const struct ks_event *event, unsigned long address,
 				     size_t bytes)
 {
-	struct ks_event copy;
-
 	if (KS_OWN_WALK && likely(config->quick & BIT(event->kind)) && likely(address)) {
 		struct ks_trail_key key = ks_trail_key(config, event);
 		u32 answer = ks_follow(books, &key, &event->origin);
@@ -63,9 +61,11 @@ static __always_inline u32 ks_locate(struct ks_books *books, const struct ks_con
 			return answer;
 		}
 	}
-	/* A copy, so that the hook can keep its own in registers. */
-	copy = *event;
-	return ks_locate_slowly(books, config, &copy, address, bytes);
+	/*
+	 * A copy, so that the hook can keep its own in registers. A variable for it would
+	 * be zeroed on the quick path too, under CONFIG_INIT_STACK_ALL_ZERO.
+	 */
+	return ks_locate_slowly(books, config, (struct ks_event[]){ *event }, address, bytes);
 }
 
 #endif /* KS_LOCATE_H */
