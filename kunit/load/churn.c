@@ -16,7 +16,8 @@
 #include <linux/workqueue.h>
 
 #define OBJECT_SIZE 64
-#define BATCH 64
+/* Half a slab. A whole one would not fit once anyone else had an object in it. */
+#define BATCH 32
 
 static struct hammer {
 	struct work_struct work;
