@@ -10,6 +10,8 @@
 /* Trails that are stale or have filled their table go, but not too often. */
 #define TRAILS_WORTH_REPLACING	SZ_1M
 #define TRAILS_MIN_SECONDS	10
+/* Stale ones go at once above this, however fast modules come and go. */
+#define TRAILS_MAX_STALE	SZ_4M
 
 struct ks_budget ks_budget;
 struct ks_books __rcu *ks_books __read_mostly;
@@ -51,6 +53,16 @@ static int replace_trails(struct ks_books *books)
 	return 0;
 }
 
+static bool trails_are_due(const struct ks_books *books, const struct ks_trails *trails)
+{
+	bool stale = books->trails_generation != atomic64_read(&ks_generation);
+	size_t bytes = ks_trails_bytes(trails);
+
+	if (ks_now() - books->trails_made < TRAILS_MIN_SECONDS)
+		return stale && bytes > TRAILS_MAX_STALE;
+	return bytes > TRAILS_WORTH_REPLACING && (stale || ks_trails_nearly_full(trails));
+}
+
 static void maintain_trails(struct ks_books *books)
 {
 	struct ks_trails *trails;
@@ -58,10 +70,7 @@ static void maintain_trails(struct ks_books *books)
 	mutex_lock(&books->trails_lock);
 	trails = ks_books_trails(books);
 	ks_trails_maintain(trails);
-	if (ks_trails_bytes(trails) > TRAILS_WORTH_REPLACING &&
-	    ks_now() - books->trails_made >= TRAILS_MIN_SECONDS &&
-	    (books->trails_generation != atomic64_read(&ks_generation) ||
-	     ks_trails_nearly_full(trails)))
+	if (trails_are_due(books, trails))
 		replace_trails(books);
 	mutex_unlock(&books->trails_lock);
 }
