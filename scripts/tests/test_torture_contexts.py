@@ -62,9 +62,9 @@ def test_other_modules_come_and_go(rig):
     sites = rig.vm.sites()
     for name in set(loads):
         leaks = [s for s in sites if s.module == f"kallsites_{name}" and s.live_objects]
-        # Without the vector of tags that the kernel may allocate for a new slab.
-        assert total([s for s in leaks if s.functions[0] != "alloc_slab_obj_exts"],
-                     "live_objects") == 6 * loads.count(name)
+        # Without what the kernel takes for itself on the way, such as KASAN's stack depot.
+        own = [s for s in leaks if s.module in s.frames[0]]
+        assert total(own, "live_objects") == 6 * loads.count(name)
         assert all(site.unloaded for site in leaks)
     rig.audit()
 
