@@ -61,7 +61,7 @@ struct ks_books {
 	time64_t ages_capped;
 	unsigned int intervals;
 	bool gaps;			/* for a time, some allocations were not recorded */
-	unsigned long breaks;		/* gaps noted and resets, since the load */
+	unsigned long breaks;		/* gaps, resets and dropped kinds since the load */
 	unsigned long earlier_probe_misses;
 	struct ks_meminfo meminfo;	/* when opened */
 	struct ks_findings *findings;	/* of the last scan, unless it failed */

@@ -62,6 +62,8 @@ int ks_config_apply(struct ks_config *draft)
 	if (ks_config_omits(draft) || ks_config_omits(ks_config_locked()) ||
 	    draft->track & ~old_track)
 		ks_books_note_gap(books);
+	else if (old_track & ~draft->track)
+		books->breaks++;
 	if (!draft->sample && ks_config_locked()->sample)
 		ks_sieve_open(&books->sieve);
 	if (draft->sample && !static_key_enabled(&ks_sampling)) {

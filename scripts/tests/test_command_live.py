@@ -121,6 +121,12 @@ def test_gate_is_inconclusive_after_a_gap(vm, commands):
 
 
 @slow
+def test_gate_is_inconclusive_after_a_kind_is_dropped(vm):
+    done = gate(vm, "--set track=slab,percpu", f"sh -c 'echo percpu >{SETTINGS}/track'")
+    assert done.status == INCONCLUSIVE and "for a part of the run" in done.err, done
+
+
+@slow
 def test_gate_is_inconclusive_after_drops(vm):
     vm.load("load")
     knobs = "/sys/module/kallsites_load/parameters"
