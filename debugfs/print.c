@@ -4,6 +4,7 @@
 #include "print.h"
 
 const char *const ks_level_names[] = { "task", "softirq", "hardirq" };
+const char *const ks_cut_names[] = { "", "depth", "unwinder", "memory" };
 
 bool ks_frame_unloaded(const struct ks_context *context, unsigned int at)
 {
@@ -76,6 +77,8 @@ void ks_print_stack(struct seq_file *out, const struct ks_context *context)
 		ks_print_frame(out, context, at);
 		seq_putc(out, '\n');
 	}
+	if (context->cut)
+		seq_printf(out, "    (cut short: %s)\n", ks_cut_names[context->cut]);
 }
 
 void ks_print_site(struct seq_file *out, const struct ks_site *site)

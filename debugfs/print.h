@@ -9,6 +9,7 @@
 #define KS_UNLOADED " (unloaded)"
 
 extern const char *const ks_level_names[KS_HARDIRQ + 1];
+extern const char *const ks_cut_names[KS_CUT_MEMORY + 1];
 
 /* Whether frame @at is in code that is gone. */
 bool ks_frame_unloaded(const struct ks_context *context, unsigned int at);

@@ -9,7 +9,7 @@
 	"id\tkind\tcache\tmerged\treclaimable\tmodule\tunloaded\tcontext\towner\t"	\
 	"live_bytes\tlive_objects\trequested_bytes\tallocs\tfrees\tfailed\tpeak_bytes\t" \
 	"grown_bytes\tgrown_objects\tbytes_per_hour\trising_intervals\tages\tlifetimes\t" \
-	"estimated\tlost_objects\tlost_bytes\tretainers\tstack\n"
+	"estimated\tcut_short\tlost_objects\tlost_bytes\tretainers\tstack\n"
 
 static int prepare(struct ks_snapshot *snapshot)
 {
@@ -92,6 +92,7 @@ static void item(struct seq_file *out, const struct ks_snapshot *snapshot, unsig
 	seq_putc(out, '\t');
 	ks_print_classes(out, row->lifetimes);
 	put_number(out, !!key->sample);
+	put_text(out, ks_cut_names[context->cut]);
 	ks_print_scan_columns(out, snapshot, row->site->handle);
 	seq_putc(out, '\t');
 	for (at = 0; at < context->depth; at++) {

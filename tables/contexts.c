@@ -27,7 +27,8 @@ static __always_inline bool same_context(const void *entry, const void *key)
 	const struct ks_context *a = entry, *b = key;
 	u32 i;
 
-	if (a->depth != b->depth || a->level != b->level || a->unloaded != b->unloaded)
+	if (a->depth != b->depth || a->level != b->level || a->cut != b->cut ||
+	    a->unloaded != b->unloaded)
 		return false;
 	for (i = 0; i < a->depth; i++)
 		if (a->frames[i] != b->frames[i])

@@ -24,16 +24,26 @@ enum ks_level {
 	KS_HARDIRQ,
 };
 
+/* Why a context ends before its stack does. */
+enum ks_cut {
+	KS_CUT_NONE,
+	KS_CUT_DEPTH,		/* by the depth setting or a depth rule */
+	KS_CUT_UNWINDER,	/* the next frame could not be found */
+	KS_CUT_MEMORY,		/* the tables had no room for more */
+};
+
 /**
  * struct ks_context - a call stack
  * @unloaded: bit i is set if frame i's module has unloaded since
  * @level: an &enum ks_level
+ * @cut: an &enum ks_cut
  * @depth: the number of @frames; an interned context has no room for more
  * @frames: innermost first
  */
 struct ks_context {
 	u64 unloaded;
-	u32 level;
+	u16 level;
+	u16 cut;
 	u32 depth;
 	const struct ks_frame *frames[KS_MAX_DEPTH];
 };

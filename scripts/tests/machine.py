@@ -10,7 +10,7 @@ from vm.guest import Guest
 FILES = "/sys/kernel/debug/kallsites"
 SETTINGS = "/sys/module/kallsites/parameters"
 TEXT_COLUMNS = {"kind", "cache", "module", "context", "owner", "ages",
-                "lifetimes", "retainers", "stack"}
+                "lifetimes", "retainers", "stack", "cut_short", "cache_title", "lost_under"}
 
 built = functools.cache(build.modules)
 
