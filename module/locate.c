@@ -67,20 +67,38 @@ static bool passes(const struct ks_patterns *filter, struct ks_stack *stack, uns
 	return false;
 }
 
+/* Whether the first @count frames are all that the stack has, up to its entry. */
+static bool is_whole(struct ks_stack *stack, unsigned int count)
+{
+	if (!count)
+		return false;
+	return frame_is(stack, count - 1, KS_FRAME_END) ||
+	       (frame_is(stack, count - 1, KS_FRAME_ENTRY) && !ks_stack_reach(stack, count + 1));
+}
+
 /* Walk only as far as the rules look, which keeps the trail short. */
 static void build_context(const struct ks_rules *rules, struct ks_stack *stack,
 			  unsigned int caller)
 {
-	unsigned int want = rules->depth, have;
+	struct ks_context *context = &stack->context;
+	unsigned int want = rules->depth, have, needed;
 	bool more;
 
 	do {
 		more = ks_stack_reach(stack, caller + want);
 		have = stack->count - caller;
+		needed = ks_rules_apply(rules, stack->frames + caller, have, context);
 		want *= 2;
-	} while (ks_rules_apply(rules, stack->frames + caller, have, &stack->context) > have && more);
-	stack->context.level = ks_level();
-	stack->context.unloaded = 0;
+	} while (needed > have && more);
+
+	if (is_whole(stack, caller + min(needed, have)))
+		context->cut = KS_CUT_NONE;
+	else if (needed <= have || stack->count == KS_MAX_FRAMES)
+		context->cut = KS_CUT_DEPTH;
+	else
+		context->cut = KS_CUT_UNWINDER;
+	context->level = ks_level();
+	context->unloaded = 0;
 }
 
 static u32 intern_site(const struct query *query, struct ks_site_key *key,

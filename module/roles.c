@@ -76,7 +76,14 @@ static const char *const end[] = {
 	"handle_softirqs", "__do_softirq", "cpu_startup_entry", NULL
 };
 
-static const char *const *const lists[KS_FRAME_FLAGS] = {
+/* Without ORC, only its name tells the last frame of a stack from one that hides its caller. */
+static const char *const entry[] = {
+	"ret_from_fork", "ret_from_fork_asm", "el0t_*", "asm_fred_entrypoint_*",
+	"rewind_stack_and_make_dead", "start_secondary", "secondary_startup_64*",
+	"common_startup_64", "__secondary_switched", NULL
+};
+
+static const char *const *const lists[] = {
 	[KS_FRAME_IN_SLAB]	= in_slab,
 	[KS_FRAME_IN_PAGE]	= in_page,
 	[KS_FRAME_IN_VMALLOC]	= in_vmalloc,
@@ -85,6 +92,7 @@ static const char *const *const lists[KS_FRAME_FLAGS] = {
 	[KS_FRAME_REPEATS]	= repeats,
 	[KS_FRAME_USER]		= user,
 	[KS_FRAME_END]		= end,
+	[KS_FRAME_ENTRY]	= entry,
 };
 
 static bool is_named(const char *function, const char *name)
@@ -102,7 +110,7 @@ unsigned long ks_roles(const char *function, unsigned long ip)
 	const char *const *name;
 	unsigned int flag;
 
-	for (flag = 0; flag < KS_FRAME_FLAGS; flag++)
+	for (flag = 0; flag < ARRAY_SIZE(lists); flag++)
 		for (name = lists[flag]; name && *name; name++)
 			if (is_named(function, *name))
 				roles |= BIT(flag);

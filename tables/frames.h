@@ -48,7 +48,8 @@ enum ks_frame_flag {
 	KS_FRAME_OWN,		/* in this module */
 	KS_FRAME_END,		/* the outermost frame of a thread or an interrupt */
 	KS_FRAME_DROPPED,	/* the code is gone */
-	KS_FRAME_FLAGS
+	KS_FRAME_FLAGS,		/* reports show those above */
+	KS_FRAME_ENTRY,		/* a stack is whole if it ends here, but it may go on */
 };
 
 /**

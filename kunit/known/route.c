@@ -6,10 +6,11 @@
  *	a, b, c	known_hop_a() and so on
  *	v	a frame of variable size, which only bp can describe
  *	r	a frame that realigns the stack
+ *	x	a frame that hides its caller from every unwinder
  *	?	a or b, by the next bit of the slot's number in the request
  */
 #include <linux/compiler.h>
-#include <linux/minmax.h>
+#include <linux/kernel.h>
 
 #include "known.h"
 
@@ -53,6 +54,18 @@ static noinline size_t known_hop_r(struct journey *j)
 	return next_hop(j);
 }
 
+static noinline size_t known_hop_x(struct journey *j)
+{
+	unsigned long *slot = (unsigned long *)__builtin_frame_address(0) + 1;
+	unsigned long return_address = READ_ONCE_NOCHECK(*slot);
+	size_t done;
+
+	WRITE_ONCE(*slot, 0);
+	done = next_hop(j);
+	WRITE_ONCE(*slot, return_address);
+	return done;
+}
+
 static noinline size_t known_arrive(struct journey *j)
 {
 	const struct known_request *r = j->request;
@@ -62,26 +75,22 @@ static noinline size_t known_arrive(struct journey *j)
 	return n;
 }
 
+static size_t (*const hops[128])(struct journey *j) = {
+	['a'] = known_hop_a, ['b'] = known_hop_b, ['c'] = known_hop_c,
+	['v'] = known_hop_v, ['r'] = known_hop_r, ['x'] = known_hop_x,
+};
+
 /* One call instruction, so that a function has one return address. */
 static __always_inline size_t next_hop(struct journey *j)
 {
-	size_t (*hop)(struct journey *j) = known_arrive;
+	size_t (*hop)(struct journey *j);
 	char letter = *j->route++;
 
 	if (letter == '?') {
 		letter = "ab"[j->bits & 1];
 		j->bits >>= 1;
 	}
-	if (letter == 'a')
-		hop = known_hop_a;
-	else if (letter == 'b')
-		hop = known_hop_b;
-	else if (letter == 'c')
-		hop = known_hop_c;
-	else if (letter == 'v')
-		hop = known_hop_v;
-	else if (letter == 'r')
-		hop = known_hop_r;
+	hop = hops[letter % ARRAY_SIZE(hops)] ?: known_arrive;
 	OPTIMIZER_HIDE_VAR(hop);
 	return hop(j);
 }

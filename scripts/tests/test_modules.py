@@ -5,10 +5,9 @@ import re
 
 import pytest
 
+from vm import kernels
 from workload import also_on_debug, everywhere, only, quickly_on_one
 from workload import known_fixture  # noqa: F401
-
-pytestmark = everywhere
 
 # What each twin leaks from its init text, and again from its ordinary text.
 OBJECTS = 3
@@ -32,6 +31,7 @@ def cycle(vm, twin):
             f"rmmod kallsites_{twin}")
 
 
+@everywhere
 def test_leaks_keep_their_names_after_init_and_unload(known):
     known.load()
     known.shell(known.vm.insmod("castor"))
@@ -54,6 +54,7 @@ def test_leaks_keep_their_names_after_init_and_unload(known):
     assert re.search(r"kallsites_castor.*unloaded", known.vm.read("summary"))
 
 
+@everywhere
 @also_on_debug
 def test_a_module_at_the_same_address_inherits_nothing(known):
     known.load(verify_stacks=1)
@@ -71,6 +72,7 @@ def test_a_module_at_the_same_address_inherits_nothing(known):
     assert known.vm.stats()["stack_mismatches"] == 0
 
 
+@everywhere
 @quickly_on_one
 def test_the_innermost_module_is_charged_and_frees_outlive_it(known):
     known.load()
@@ -88,6 +90,7 @@ def test_the_innermost_module_is_charged_and_frees_outlive_it(known):
 
 
 @pytest.mark.parametrize("loads", [10, pytest.param(1000, marks=pytest.mark.slow)])
+@everywhere
 @quickly_on_one
 def test_reloading_a_driver_does_not_grow_the_tables(known, loads):
     known.load(filter_module="kallsites_castor")
@@ -111,3 +114,17 @@ def test_reloading_a_driver_does_not_grow_the_tables(known, loads):
         assert after[f"{table}_entries"] - before[f"{table}_entries"] < 10
     # Each load outdates the cache of stacks, which is replaced once it is worth the trouble.
     assert after["own_bytes"] - before["own_bytes"] < 8 << 20
+
+
+@pytest.mark.matrix("6.12-rt", "debug")
+def test_a_module_without_unwind_tables_is_marked(known):
+    vm = known.vm
+    kernels.run("objcopy", "--wildcard", "--remove-section=.orc_unwind*",
+                vm.module("castor"), vm.share / "bare.ko")
+    known.load()
+    known.shell("insmod /share/bare.ko")
+    known.get("borrow", 50, 1024)
+    sites = [s for s in known.sites("castor") if "castor" in s.frames[0]]
+    assert sum(s.live_objects for s in sites) == 2 * OBJECTS + 50
+    assert {s.cut_short for s in sites} == {"unwinder"}, sites
+    assert "(cut short: unwinder)" in vm.read("sites")

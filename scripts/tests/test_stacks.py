@@ -33,6 +33,7 @@ def test_stacks_run_from_the_caller_to_the_entry(known):
         caller = {"task": "known_run"}.get(site.context, f"known_{site.context}")
         ours = ["known_kmalloc", "known_arrive", *hops, "known_follow", "known_serve", caller]
         assert site.functions[:len(ours)] == ours
+        assert site.cut_short == ""
         assert all(re.fullmatch(r"[\w.]+\+0x[0-9a-f]+/0x[0-9a-f]+ \[kallsites_known\]", frame)
                    for frame in site.frames[:len(ours)])
         assert ("vfs_write" in site.functions) == (site.context == "task")
@@ -70,6 +71,45 @@ def test_mixed_work_agrees_with_the_kernels_unwinder(vm, walks):
     assert stats["stack_mismatches"] == stats["missed_frees"] == 0
     if vm.kernel.has("UNWINDER_ORC"):
         assert stats["walks_fallback"] < stats["walks"] / 100
+
+
+@everywhere
+def test_whole_stacks_are_not_marked(vm):
+    vm.load(depth=64, track="all,user")
+    vm.run(f"""{stress(1)}
+        echo 0 >/sys/devices/system/cpu/cpu1/online
+        echo 1 >/sys/devices/system/cpu/cpu1/online""")
+    sites = [s for s in vm.sites() if len(s.frames) < 64]
+    assert [s for s in sites if s.cut_short] == []
+    for kind in ("kthread", "do_softirq|handle_softirqs", "exc_page_fault|el0_da", "sys_openat"):
+        assert any(re.search(kind, s.stack) for s in sites), kind
+
+
+@everywhere
+def test_a_stack_that_the_unwinder_loses_is_marked(known):
+    known.load()
+    for route in ("axb", "bxb", "ab"):
+        known.get("kmalloc", 5, 100, route=route)
+    assert {(route_of(s), s.cut_short, s.live_objects)
+            for s in made_by(known.sites(), "kmalloc")} == {("xb", "unwinder", 10), ("ab", "", 5)}
+
+
+@everywhere
+@quickly_on_one
+def test_depth_marks_a_stack_only_if_it_leaves_frames_out(known):
+    def mark(**settings):
+        known.set(**settings)
+        known.get("kmalloc", 3, 100, route="abc")
+        site = only([s for s in made_by(known.sites(), "kmalloc") if s.live_objects])
+        known.free()
+        return len(site.frames), site.cut_short
+
+    known.load()
+    whole, _ = mark()
+    assert mark(depth=whole) == (whole, "")
+    assert mark(depth=whole - 1) == (whole - 1, "depth")
+    assert mark(depth=64, depth_rules="known_hop_c:2") == (4, "depth")
+    assert mark(depth_rules="", groups="known_hop_?") == (whole - 2, "")
 
 
 def expect_a_site_for_each_stack(known, bits):
