@@ -5,6 +5,7 @@
 #include "books.h"
 #include "ledger.h"
 #include "probes.h"
+#include "reserve.h"
 #include "scan/findings.h"
 
 /* Trails that are stale or have filled their table go, but not too often. */
@@ -83,6 +84,7 @@ void ks_books_maintain(struct ks_books *books)
 	ks_index_maintain(&books->contexts.index);
 	ks_index_maintain(&books->frames.index);
 	ks_index_maintain(&books->labels.index);
+	ks_reserve_review(books);
 	maintain_trails(books);
 }
 

@@ -49,6 +49,7 @@ struct ks_books {
 	struct ks_labels labels;
 	struct ks_arena arena;		/* of contexts, frames and labels */
 
+	unsigned int shortfall;		/* see reserve.h */
 	struct kref users;
 	struct mutex trails_lock;	/* for replacing @trails, and for sleeping users */
 	u64 trails_generation;

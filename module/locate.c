@@ -4,6 +4,7 @@
 #include "caches.h"
 #include "locate.h"
 #include "owner.h"
+#include "reserve.h"
 #include "stack.h"
 #include "symbols.h"
 
@@ -101,8 +102,7 @@ static void build_context(const struct ks_rules *rules, struct ks_stack *stack,
 	context->unloaded = 0;
 }
 
-static u32 intern_site(const struct query *query, struct ks_site_key *key,
-		       const struct ks_context *draft)
+static u32 intern_site(const struct query *query, struct ks_site_key *key, struct ks_context *draft)
 {
 	const struct ks_event *event = query->event;
 	const struct ks_patterns *filter = &query->config->filter_cache;
@@ -121,10 +121,9 @@ static u32 intern_site(const struct query *query, struct ks_site_key *key,
 	if (filter->count && !(key->cache && ks_match_name(filter, key->cache->text)))
 		return KS_ANSWER_IGNORE;
 
-	key->context = ks_contexts_intern(&books->contexts, draft, ks_context_hash(draft));
+	site = ks_reserve_intern(books, key, draft);
 	if (!key->context)
 		return KS_ANSWER_DROP + KS_DROP_STACKS_FULL;
-	site = ks_sites_intern(&books->sites, key);
 	if (IS_ERR(site))
 		return KS_ANSWER_DROP +
 		       (PTR_ERR(site) == -ENOMEM ? KS_DROP_SITES_FULL : KS_DROP_CHAIN_TOO_LONG);
@@ -171,12 +170,20 @@ static u32 judge(const struct query *query, struct ks_stack *stack)
 	return intern_site(query, &key, &stack->context);
 }
 
+/* Whether more room in the tables could have given another answer. */
+static bool lacked_room(struct ks_books *books, u32 answer)
+{
+	if (answer >= KS_ANSWER_IGNORE)
+		return answer >= KS_ANSWER_DROP;
+	return ks_site(&books->sites, answer)->key.context->cut == KS_CUT_MEMORY;
+}
+
 static u32 judge_and_remember(const struct query *query, struct ks_stack *stack)
 {
 	u32 answer = judge(query, stack);
 
 	ks_count(query->books, KS_WALKS_UNCACHED);
-	if (answer < KS_ANSWER_DROP)
+	if (ks_reserve_is_short(query->books) || !lacked_room(query->books, answer))
 		ks_stack_leave_trail(stack, &query->trail, answer);
 	return answer;
 }
@@ -195,7 +202,7 @@ static u32 verify(const struct query *query, u32 answer)
 {
 	u32 truth = judge(query, ks_stack_unwind(query->books));
 
-	if (answer < KS_ANSWER_DROP && truth < KS_ANSWER_DROP) {
+	if (!lacked_room(query->books, answer) && !lacked_room(query->books, truth)) {
 		ks_count(query->books, KS_STACKS_VERIFIED);
 		if (answer != truth)
 			ks_count(query->books, KS_STACK_MISMATCHES);

@@ -9,15 +9,23 @@
 /* Enough for some thousand new stacks before the worker runs. */
 #define RESERVE_BYTES SZ_512K
 
+DEFINE_PER_CPU(unsigned int, ks_watermark);
+
 static size_t chunk_bytes(const struct ks_arena *arena)
 {
 	return (size_t)arena->unit * KS_ARENA_CHUNK;
 }
 
+unsigned int ks_arena_room(const struct ks_arena *arena)
+{
+	u32 end = ks_arena_end(arena);
+
+	return (size_t)(READ_ONCE(arena->ready) - end) * arena->unit * 100 / RESERVE_BYTES;
+}
+
 static bool reserve_is_low(const struct ks_arena *arena)
 {
-	return (size_t)(arena->ready - ks_arena_end(arena)) * arena->unit < RESERVE_BYTES &&
-	       arena->ready / KS_ARENA_CHUNK < arena->max_chunks;
+	return ks_arena_room(arena) < 100 && arena->ready / KS_ARENA_CHUNK < arena->max_chunks;
 }
 
 static int add_chunk(struct ks_arena *arena)
@@ -81,7 +89,7 @@ u32 ks_arena_take(struct ks_arena *arena, size_t bytes)
 	u32 units = DIV_ROUND_UP(bytes, arena->unit), ref;
 	int taken = atomic_read(&arena->taken);
 
-	if (bytes > chunk_bytes(arena))
+	if (bytes > chunk_bytes(arena) || ks_below_watermark(ks_arena_room(arena)))
 		return 0;
 	do {
 		ref = taken;

@@ -8,12 +8,17 @@
  * Ordering: none. Whoever publishes a ref orders the entry's contents.
  * Full:     ks_arena_take() returns 0 until ks_arena_maintain() has run, and
  *           for good at the arena's or the budget's limit.
+ *
+ * A hook can set a watermark, to keep the end of every reserve for entries that
+ * matter more. Until it clears it, arenas and indexes are full for this CPU once
+ * less than that percentage of their reserve is left. What they hold is still found.
  */
 #ifndef KS_ARENA_H
 #define KS_ARENA_H
 
 #include <linux/cache.h>
 #include <linux/mutex.h>
+#include <linux/percpu.h>
 
 #include "budget.h"
 
@@ -40,6 +45,22 @@ int ks_arena_maintain(struct ks_arena *arena);
 /* The entry is zeroed. One that is given back must not have been published. */
 u32 ks_arena_take(struct ks_arena *arena, size_t bytes);
 void ks_arena_give_back(struct ks_arena *arena, u32 ref, size_t bytes);
+
+/* The percentage of the reserve that is left: 100 or more after a refill. */
+unsigned int ks_arena_room(const struct ks_arena *arena);
+
+DECLARE_PER_CPU(unsigned int, ks_watermark);
+
+/* Hook context. Set it back to 0 before the hook ends. */
+static inline void ks_set_watermark(unsigned int percent)
+{
+	__this_cpu_write(ks_watermark, percent);
+}
+
+static inline bool ks_below_watermark(unsigned int room)
+{
+	return room < this_cpu_read(ks_watermark);
+}
 
 static inline void *ks_arena_at(const struct ks_arena *arena, u32 ref)
 {

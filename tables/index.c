@@ -51,11 +51,26 @@ void ks_index_destroy(struct ks_index *index)
 	ks_array_free(rcu_dereference_protected(index->array, true));
 }
 
+static unsigned int array_room(const struct ks_index_array *array)
+{
+	u32 left = array->full_at - atomic_read(&array->used);
+
+	return 100ULL * left / max(array->full_at - array->grow_at, 1U);
+}
+
+unsigned int ks_index_room(const struct ks_index *index)
+{
+	return min(array_room(rcu_dereference_sched(index->array)), ks_arena_room(index->arena));
+}
+
 /* Count a slot before it is filled, so that some always stay empty. */
 static bool reserve_slot(struct ks_index *index, struct ks_index_array *array)
 {
 	int used = atomic_read(&array->used);
 
+	/* During a rebuild, the new array counts slots that it may never need. */
+	if (ks_below_watermark(array_room(rcu_dereference_sched(index->array))))
+		return false;
 	do {
 		if (used >= array->full_at)
 			return false;

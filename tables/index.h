@@ -13,7 +13,8 @@
  * Ordering: what was written to an entry before it was added is seen by whoever
  *           finds it.
  * Full:     past @grow_percent the index asks for maintenance; at @max_percent
- *           add and intern return NULL.
+ *           add and intern return NULL. The slots between the two are its
+ *           reserve, to which the watermark of arena.h applies.
  */
 #ifndef KS_INDEX_H
 #define KS_INDEX_H
@@ -52,6 +53,9 @@ int ks_index_init(struct ks_index *index, struct ks_arena *arena, u32 slots,
 		  u32 grow_percent, u32 max_percent);
 void ks_index_destroy(struct ks_index *index);
 int ks_index_maintain(struct ks_index *index);
+
+/* The percentage of the reserve that is left, in the index or its arena if that has less. */
+unsigned int ks_index_room(const struct ks_index *index);
 
 /* Returns the entry that the index now holds for @key: @ref's, or a rival's. */
 void *ks_index_add(struct ks_index *index, u32 hash, ks_index_equal_t *equal,

@@ -167,7 +167,26 @@ static void racers_get_entries_that_do_not_overlap(struct kunit *test)
 	}
 }
 
+static void keeps_the_reserve_below_the_watermark(struct kunit *test)
+{
+	struct ks_arena *arena = ks_test_arena(test);
+	unsigned int room;
+
+	KUNIT_EXPECT_GE(test, ks_arena_room(arena), 100);
+	local_irq_disable();
+	ks_set_watermark(50);
+	while (ks_arena_take(arena, 1))
+		;
+	room = ks_arena_room(arena);
+	ks_set_watermark(0);
+	local_irq_enable();
+	KUNIT_EXPECT_EQ(test, room, 49);
+	ks_test_exhaust(arena);
+	KUNIT_EXPECT_EQ(test, ks_arena_room(arena), 0);
+}
+
 static struct kunit_case cases[] = {
+	KUNIT_CASE(keeps_the_reserve_below_the_watermark),
 	KUNIT_CASE(refuses_an_entry_larger_than_a_chunk),
 	KUNIT_CASE(reuses_only_the_last_entry_given_back),
 	KUNIT_CASE(asks_for_a_refill_and_gets_it),

@@ -292,7 +292,26 @@ static void racers_take_the_slot_of_a_copy(struct kunit *test)
 	race_with_rebuilds(test, numbers, 22);
 }
 
+static void below_the_watermark_it_finds_but_does_not_add(struct kunit *test)
+{
+	struct numbers *numbers = new_numbers(test);
+	const void *known;
+	u32 refused;
+
+	local_irq_disable();
+	ks_set_watermark(50);
+	refused = add_keys(numbers, 0, SLOTS);
+	known = intern_number(numbers, 0);
+	ks_set_watermark(0);
+	local_irq_enable();
+	KUNIT_EXPECT_EQ(test, refused, (GROW_AT + FULL_AT) / 2 + 1);
+	KUNIT_EXPECT_NOT_NULL(test, known);
+	KUNIT_EXPECT_EQ(test, add_keys(numbers, 0, SLOTS), FULL_AT);
+	KUNIT_EXPECT_EQ(test, in_hook(ks_index_room(&numbers->index)), 0);
+}
+
 static struct kunit_case cases[] = {
+	KUNIT_CASE(below_the_watermark_it_finds_but_does_not_add),
 	KUNIT_CASE(asks_to_grow_and_then_refuses),
 	KUNIT_CASE(adding_a_present_key_returns_the_rival),
 	KUNIT_CASE(agrees_with_the_model),

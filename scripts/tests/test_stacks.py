@@ -135,6 +135,39 @@ def test_stacks_with_one_hash_have_two_sites(known):
 
 
 @on_one_kernel
+def test_a_flood_of_stacks_starves_no_other_site(known):
+    def live(op, route):
+        return sorted((s.cut_short, s.live_objects) for s in made_by(known.sites(), op)
+                      if s.live_objects and route in route_of(s))
+
+    flood = known.reserve(1 << 15, 64)
+    known.load(max_memory="16M")
+    known.get("kmalloc", 7, 100, route="ccc")
+    # The second round has the same stacks in another cache, so it needs only sites.
+    for size in (64, 200):
+        known.do("kmalloc", flood, size=size, route="?" * 15)
+        sites = [s for s in made_by(known.sites(), "kmalloc") if "c" not in route_of(s)]
+        assert total(sites, "live_objects") == flood.count
+        assert {s.cut_short for s in sites} == {"", "memory"}
+        assert all(len(s.frames) <= 4 for s in sites if s.cut_short)
+        known.free(flood)
+
+    # A setting makes it forget the trails, so that the known stack is looked up again.
+    known.set(min_age=3)
+    known.get("kmalloc", 7, 100, route="ccc")
+    known.get("kvmalloc", 100, 100, route="cvc")
+    assert live("kmalloc", "ccc") == [("", 14)]
+    assert live("kvmalloc", "") == [("memory", 100)]
+
+    # Raise the limit, leave a trail before the worker's next round, and wait for that.
+    known.set(max_memory="64M")
+    known.free(known.get("kvmalloc", 1, 100, route="cvc"))
+    known.shell("sleep 2")
+    known.get("kvmalloc", 50, 100, route="cvc")
+    assert live("kvmalloc", "") == [("", 50), ("memory", 100)]
+
+
+@on_one_kernel
 def test_depth(known):
     known.load()
     for depth, expected in [(None, 32), (1, 1), (5, 5), (64, 64)]:

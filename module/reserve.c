@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/err.h>
+
+#include "reserve.h"
+
+/* A new site of so many frames must leave this percentage of each reserve. */
+static const struct tier {
+	unsigned int depth;
+	unsigned int watermark;
+} tiers[] = {
+	{ KS_MAX_DEPTH, 50 },
+	{ 4, 40 },
+	{ 2, 30 },
+	{ 1, 0 },
+};
+
+static void enter_tier(const struct ks_books *books, const struct tier *tier)
+{
+	/* If the worker is merely late, more is on its way. */
+	ks_set_watermark(ks_reserve_is_short(books) ? tier->watermark : tier->watermark / 4);
+}
+
+static struct ks_site *intern(struct ks_books *books, struct ks_site_key *key,
+			      const struct ks_context *draft)
+{
+	key->context = ks_contexts_intern(&books->contexts, draft, ks_context_hash(draft));
+	return key->context ? ks_sites_intern(&books->sites, key) : ERR_PTR(-ENOMEM);
+}
+
+struct ks_site *ks_reserve_intern(struct ks_books *books, struct ks_site_key *key,
+				  struct ks_context *draft)
+{
+	const struct tier *tier = tiers;
+	struct ks_site *site;
+
+	do {
+		if (draft->depth > tier->depth) {
+			draft->depth = tier->depth;
+			draft->cut = KS_CUT_MEMORY;
+		}
+		enter_tier(books, tier);
+		site = intern(books, key, draft);
+	} while (IS_ERR(site) && ++tier < tiers + ARRAY_SIZE(tiers));
+	ks_set_watermark(0);
+	return site;
+}
+
+static unsigned int least_room(struct ks_books *books)
+{
+	guard(preempt)();
+	return min(min(ks_arena_room(&books->sites.arena), ks_index_room(&books->contexts.index)),
+		   min(ks_index_room(&books->frames.index), ks_index_room(&books->labels.index)));
+}
+
+void ks_reserve_review(struct ks_books *books)
+{
+	unsigned int shortfall = tiers[0].watermark - min(least_room(books), tiers[0].watermark);
+
+	if (shortfall < xchg(&books->shortfall, shortfall)) {
+		/* Some trails lead to short stacks, and a hook may be about to leave another. */
+		ks_wait_for_hooks();
+		ks_forget_trails();
+	}
+}
