@@ -3,6 +3,7 @@
 #include <linux/math64.h>
 #include <linux/overflow.h>
 
+#include "../module/descriptors.h"
 #include "../module/entry.h"
 #include "snapshot.h"
 
@@ -154,6 +155,7 @@ struct ks_snapshot *ks_snapshot_take(unsigned int parts)
 	err = mutex_lock_killable(&ks_lock);
 	if (!err) {
 		err = collect(snapshot, parts);
+		ks_name_frames(snapshot->books);
 		mutex_unlock(&ks_lock);
 	}
 	err = err ?: ks_scan_view_finish(snapshot);

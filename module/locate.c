@@ -39,8 +39,10 @@ static bool frame_is(struct ks_stack *stack, unsigned int at, enum ks_frame_flag
 static bool any_frame_is(struct ks_stack *stack, unsigned int from, unsigned int to,
 			 enum ks_frame_flag flag)
 {
+	if (!ks_stack_reach(stack, to))
+		to = stack->count;
 	for (; from < to; from++)
-		if (frame_is(stack, from, flag))
+		if (ks_frame_is(stack->frames[from], flag))
 			return true;
 	return false;
 }
@@ -97,7 +99,7 @@ static void build_context(const struct ks_rules *rules, struct ks_stack *stack,
 	else if (needed <= have || stack->count == KS_MAX_FRAMES)
 		context->cut = KS_CUT_DEPTH;
 	else
-		context->cut = KS_CUT_UNWINDER;
+		context->cut = stack->state == KS_STACK_NO_ROOM ? KS_CUT_MEMORY : KS_CUT_UNWINDER;
 	context->level = ks_level();
 	context->unloaded = 0;
 }
@@ -153,13 +155,13 @@ static u32 judge(const struct query *query, struct ks_stack *stack)
 		 any_frame_is(stack, caller, caller + OWN_REACH, KS_FRAME_OWN) ||
 		 !passes(&config->filter_module, stack, caller) ||
 		 !passes(&config->filter_function, stack, caller);
+	if (stack->state == KS_STACK_NO_ROOM)
+		return KS_ANSWER_DROP + KS_DROP_STACKS_FULL;
 	if (!ignore)
 		build_context(&config->rules, stack, caller);
 
 	if (stack->state == KS_STACK_UNUSUAL)
 		return KS_ANSWER_UNWIND;
-	if (stack->state == KS_STACK_NO_ROOM)
-		return KS_ANSWER_DROP + KS_DROP_STACKS_FULL;
 	if (ignore)
 		return KS_ANSWER_IGNORE;
 
@@ -190,7 +192,7 @@ static u32 judge_and_remember(const struct query *query, struct ks_stack *stack)
 
 static u32 ask_unwinder(struct query *query)
 {
-	struct ks_stack *stack = ks_stack_unwind(query->books);
+	struct ks_stack *stack = ks_stack_unwind(query->books, query->config);
 	struct ks_origin list = { .sp = (unsigned long)stack->unwound };
 
 	query->trail.state |= KS_STATE_UNWOUND;
@@ -200,7 +202,7 @@ static u32 ask_unwinder(struct query *query)
 /* The kernel's unwinder is the authority, here without the help of trails. */
 static u32 verify(const struct query *query, u32 answer)
 {
-	u32 truth = judge(query, ks_stack_unwind(query->books));
+	u32 truth = judge(query, ks_stack_unwind(query->books, query->config));
 
 	if (!lacked_room(query->books, answer) && !lacked_room(query->books, truth)) {
 		ks_count(query->books, KS_STACKS_VERIFIED);
@@ -230,7 +232,7 @@ static u32 search(struct ks_books *books, const struct ks_config *config,
 
 	if (KS_OWN_WALK)
 		answer = ks_follow(books, &query.trail, &event->origin) ?:
-			 judge_and_remember(&query, ks_stack_walk(books, &event->origin));
+			 judge_and_remember(&query, ks_stack_walk(books, config, &event->origin));
 	if (!KS_OWN_WALK || answer == KS_ANSWER_UNWIND) {
 		ks_count(books, KS_WALKS_FALLBACK);
 		answer = ask_unwinder(&query);

@@ -9,11 +9,13 @@
 #include "../debugfs/files.h"
 #include "books.h"
 #include "caches.h"
+#include "descriptors.h"
 #include "moves.h"
 #include "probes.h"
 #include "record.h"
 #include "stack.h"
 #include "symbols.h"
+#include "text.h"
 #include "upkeep.h"
 
 static unsigned long default_max_memory(void)
@@ -34,8 +36,8 @@ static int start_recording(void)
 	if (!draft->max_memory)
 		draft->max_memory = default_max_memory();
 	ks_record_init();
-	err = ks_config_apply(draft) ?: ks_stack_init() ?: ks_symbols_init() ?: ks_books_open() ?:
-	      ks_config_apply(ks_config_draft());
+	err = ks_config_apply(draft) ?: ks_stack_init() ?: ks_symbols_init() ?: ks_text_init() ?:
+	      ks_books_open() ?: ks_config_apply(ks_config_draft());
 	if (err == -ENOMEM)
 		pr_err("out of memory, with max_memory at %lu\n", ks_budget.limit);
 	mutex_unlock(&ks_lock);
@@ -48,6 +50,7 @@ static void stop_recording(void)
 	mutex_lock(&ks_lock);
 	ks_probes_detach_except(0);
 	ks_books_close();
+	ks_text_exit();
 	mutex_unlock(&ks_lock);
 	ks_symbols_exit();
 	ks_stack_exit();
@@ -76,6 +79,7 @@ static int __init kallsites_init(void)
 	ks_moves_exit();
 stop_upkeep:
 	ks_upkeep_stop();
+	ks_name_frames_cancel();
 	rcu_barrier();
 	ks_probes_exit();
 	return err;
@@ -87,6 +91,7 @@ static void __exit kallsites_exit(void)
 	stop_recording();
 	ks_moves_exit();
 	ks_upkeep_stop();
+	ks_name_frames_cancel();
 	rcu_barrier();
 	WARN_ON(atomic_long_read(&ks_budget.used));
 	ks_probes_exit();

@@ -8,10 +8,12 @@
 #include <linux/err.h>
 #include <linux/module.h>
 
+#include "descriptors.h"
 #include "entry.h"
 #include "moves.h"
 #include "scan/findings.h"
 #include "symbols.h"
+#include "text.h"
 
 struct move {
 	struct ks_books *books;
@@ -116,11 +118,8 @@ static int find_twin(struct ks_site *site, void *arg)
 
 static void retire_sites(struct ks_books *books, const struct module *module)
 {
-	struct move move = { .books = books };
+	struct move move = { .books = books, .module = ks_name(books, module->name) };
 
-	local_irq_disable();
-	move.module = ks_name(books, module->name);
-	local_irq_enable();
 	if (move.module)
 		move_sites(&move, find_twin);
 }
@@ -135,6 +134,17 @@ static bool in_text(unsigned long ip, void *module)
 	return within_module(ip - 1, module);
 }
 
+static void forget_code(struct ks_books *books, bool (*gone)(unsigned long ip, void *module),
+			struct module *module)
+{
+	/* From here on, a hook that still meets this code names it at once. */
+	ks_text_remove(gone, module);
+	ks_wait_for_hooks();
+	ks_name_frames(books);
+	ks_frames_drop(&books->frames, gone, module);
+	ks_forget_trails();
+}
+
 static int on_module(struct notifier_block *block, unsigned long state, void *module)
 {
 	struct ks_books *books;
@@ -143,11 +153,13 @@ static int on_module(struct notifier_block *block, unsigned long state, void *mo
 	books = ks_books_locked();
 	if (books) {
 		/* On arrival too: asynchronous work can outlast the other two notices. */
-		ks_frames_drop(&books->frames, state == MODULE_STATE_LIVE ? in_init_text : in_text,
-			       module);
-		ks_forget_trails();
-		if (state == MODULE_STATE_GOING)
+		forget_code(books, state == MODULE_STATE_LIVE ? in_init_text : in_text, module);
+		if (state == MODULE_STATE_COMING) {
+			ks_restore_frames(books, module);
+			ks_text_add(module);
+		} else if (state == MODULE_STATE_GOING) {
 			retire_sites(books, module);
+		}
 	}
 	mutex_unlock(&ks_lock);
 	return NOTIFY_OK;

@@ -20,10 +20,39 @@ static void enter_tier(const struct ks_books *books, const struct tier *tier)
 	ks_set_watermark(ks_reserve_is_short(books) ? tier->watermark : tier->watermark / 4);
 }
 
-static struct ks_site *intern(struct ks_books *books, struct ks_site_key *key,
-			      const struct ks_context *draft)
+struct ks_frame *ks_reserve_add_frame(struct ks_books *books, const struct ks_frame *draft)
 {
-	key->context = ks_contexts_intern(&books->contexts, draft, ks_context_hash(draft));
+	struct ks_frame *frame;
+
+	enter_tier(books, tiers);
+	frame = ks_frames_add_unnamed(&books->frames, draft);
+	ks_set_watermark(0);
+	return frame;
+}
+
+/* Some frames may be drafts, which did not fit when the walk met them. */
+static const struct ks_context *intern_context(struct ks_books *books, struct ks_context *draft)
+{
+	unsigned int i;
+
+	for (i = 0; i < draft->depth; i++) {
+		const struct ks_frame *frame = draft->frames[i];
+
+		if (likely(frame->ref))
+			continue;
+		frame = ks_frames_find(&books->frames, frame->ip) ?:
+			ks_frames_add_unnamed(&books->frames, frame);
+		if (!frame)
+			return NULL;
+		draft->frames[i] = frame;
+	}
+	return ks_contexts_intern(&books->contexts, draft, ks_context_hash(draft));
+}
+
+static struct ks_site *intern(struct ks_books *books, struct ks_site_key *key,
+			      struct ks_context *draft)
+{
+	key->context = intern_context(books, draft);
 	return key->context ? ks_sites_intern(&books->sites, key) : ERR_PTR(-ENOMEM);
 }
 

@@ -17,6 +17,9 @@
 struct ks_site *ks_reserve_intern(struct ks_books *books, struct ks_site_key *key,
 				  struct ks_context *draft);
 
+/* Hook context. Add a frame without its name, unless room is kept for short stacks. */
+struct ks_frame *ks_reserve_add_frame(struct ks_books *books, const struct ks_frame *draft);
+
 /* Call this after each attempt to refill the reserves. Sleeps. */
 void ks_reserve_review(struct ks_books *books);
 

@@ -2,8 +2,9 @@
 /*
  * The functions that stand between an allocator's caller and our hook, and those
  * where a stack ends. The lists cover every supported kernel, whatever it inlines.
- * Names are whole, less any "_noprof", unless they end in '*'.
+ * Names are whole, less any "_noprof" and any ".suffix", unless they end in '*'.
  */
+#include <linux/hash.h>
 #include <linux/stacktrace.h>
 #include <linux/string.h>
 
@@ -95,13 +96,42 @@ static const char *const *const lists[] = {
 	[KS_FRAME_ENTRY]	= entry,
 };
 
+/* The load asks about every function, and the first letters rule out nearly all. */
+#define PREFIX_LETTERS	5
+#define PREFIX_BITS	12
+static DECLARE_BITMAP(prefixes, 1 << PREFIX_BITS);
+
+/* Every name above has that many letters before any '*'. */
+static u32 hash_prefix(const char *name)
+{
+	u64 letters = 0;
+	unsigned int i;
+
+	for (i = 0; i < PREFIX_LETTERS && name[i]; i++)
+		letters = letters << 8 | name[i];
+	return hash_64(letters, PREFIX_BITS);
+}
+
+void ks_roles_init(void)
+{
+	const char *const *name;
+	unsigned int flag;
+
+	for (flag = 0; flag < ARRAY_SIZE(lists); flag++)
+		for (name = lists[flag]; name && *name; name++)
+			__set_bit(hash_prefix(*name), prefixes);
+}
+
 static bool is_named(const char *function, const char *name)
 {
 	while (*name && *name == *function) {
 		name++;
 		function++;
 	}
-	return *name == '*' || (!*name && (!*function || !strcmp(function, "_noprof")));
+	if (*name)
+		return *name == '*';
+	function += str_has_prefix(function, "_noprof");
+	return !*function || *function == '.';
 }
 
 unsigned long ks_roles(const char *function, unsigned long ip)
@@ -110,11 +140,19 @@ unsigned long ks_roles(const char *function, unsigned long ip)
 	const char *const *name;
 	unsigned int flag;
 
+	if (filter_irq_stacks(trace, ARRAY_SIZE(trace)) == 1)
+		roles |= BIT(KS_FRAME_END);
+	if (!test_bit(hash_prefix(function), prefixes))
+		return roles;
 	for (flag = 0; flag < ARRAY_SIZE(lists); flag++)
 		for (name = lists[flag]; name && *name; name++)
 			if (is_named(function, *name))
 				roles |= BIT(flag);
-	if (filter_irq_stacks(trace, ARRAY_SIZE(trace)) == 1)
-		roles |= BIT(KS_FRAME_END);
 	return roles;
+}
+
+bool ks_is_return_trampoline(const char *function)
+{
+	return is_named(function, "return_to_handler") ||
+	       is_named(function, "arch_rethook_trampoline");
 }

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/uaccess.h>
 
+#include "descriptors.h"
+#include "orc.h"
 #include "stack.h"
-#include "symbols.h"
 #include "unwind.h"
 
 #define WORD ((long)sizeof(long))
@@ -13,6 +14,7 @@ static struct ks_stack __percpu *stacks;
 
 int ks_stack_init(void)
 {
+	ks_orc_init();
 	stacks = ks_budget_alloc_percpu(&ks_budget, sizeof(struct ks_stack));
 	return stacks ? 0 : -ENOMEM;
 }
@@ -22,11 +24,22 @@ void ks_stack_exit(void)
 	ks_budget_free_percpu(&ks_budget, stacks, sizeof(struct ks_stack));
 }
 
-static enum ks_stack_state append(struct ks_stack *stack, unsigned long ip)
+static noinline struct ks_frame *learn(struct ks_stack *stack, unsigned long ip)
 {
-	struct ks_frame *frame = ks_frame_for(stack->books, ip);
+	struct ks_frame *spare = &stack->spares[stack->nr_spares], *frame;
 
-	if (!frame)
+	if (stack->nr_spares == KS_SPARE_FRAMES)
+		return NULL;
+	frame = ks_learn_frame(stack->books, ip, spare);
+	stack->nr_spares += frame == spare;
+	return frame;
+}
+
+static __always_inline enum ks_stack_state append(struct ks_stack *stack, unsigned long ip)
+{
+	struct ks_frame *frame = ks_frames_find(&stack->books->frames, ip) ?: learn(stack, ip);
+
+	if (!frame || (stack->named && !ks_name_frame_now(stack->books, frame)))
 		return KS_STACK_NO_ROOM;
 	if (stack->own_walk && frame->step.base == KS_STEP_UNUSUAL &&
 	    !ks_frame_is(frame, KS_FRAME_END))
@@ -37,13 +50,16 @@ static enum ks_stack_state append(struct ks_stack *stack, unsigned long ip)
 	return KS_STACK_OPEN;
 }
 
-static struct ks_stack *begin(struct ks_books *books, bool own_walk)
+static struct ks_stack *begin(struct ks_books *books, const struct ks_config *config, bool own_walk)
 {
 	struct ks_stack *stack = this_cpu_ptr(stacks);
 
 	stack->books = books;
 	stack->own_walk = own_walk;
+	stack->named = config->filter_module.count || config->filter_function.count ||
+		       ks_rules_use_names(&config->rules);
 	stack->state = KS_STACK_OPEN;
+	stack->nr_spares = 0;
 	stack->count = 0;
 	stack->nr_ops = 0;
 	stack->slot = -WORD;
@@ -51,9 +67,10 @@ static struct ks_stack *begin(struct ks_books *books, bool own_walk)
 	return stack;
 }
 
-struct ks_stack *ks_stack_walk(struct ks_books *books, const struct ks_origin *origin)
+struct ks_stack *ks_stack_walk(struct ks_books *books, const struct ks_config *config,
+			       const struct ks_origin *origin)
 {
-	struct ks_stack *stack = begin(books, true);
+	struct ks_stack *stack = begin(books, config, true);
 
 	stack->base = origin->sp;
 	stack->bp = origin->bp;
@@ -61,9 +78,9 @@ struct ks_stack *ks_stack_walk(struct ks_books *books, const struct ks_origin *o
 	return stack;
 }
 
-struct ks_stack *ks_stack_unwind(struct ks_books *books)
+struct ks_stack *ks_stack_unwind(struct ks_books *books, const struct ks_config *config)
 {
-	struct ks_stack *stack = begin(books, false);
+	struct ks_stack *stack = begin(books, config, false);
 
 	stack->unwound[ks_unwind(stack->unwound, KS_MAX_FRAMES)] = 0;
 	stack->base = (unsigned long)stack->unwound;
@@ -71,10 +88,15 @@ struct ks_stack *ks_stack_unwind(struct ks_books *books)
 }
 
 /* Trails load without a guard, so they get only offsets that were readable here. */
-static bool load(struct ks_stack *stack, long offset, unsigned long *word)
+static __always_inline bool load(struct ks_stack *stack, long offset, unsigned long *word)
 {
-	return offset == (s16)offset &&
-	       !get_kernel_nofault(*word, (unsigned long *)(stack->base + offset));
+	if (offset != (s16)offset)
+		return false;
+	/* This near to the stack, it is a kernel address. */
+	__get_kernel_nofault(word, stack->base + offset, unsigned long, fault);
+	return true;
+fault:
+	return false;
 }
 
 /* Do what the op will do in a trail, and write it down. */
@@ -145,11 +167,10 @@ static enum ks_stack_state advance(struct ks_stack *stack)
 	return append(stack, ip);
 }
 
-bool ks_stack_reach(struct ks_stack *stack, unsigned int count)
+void ks_stack_advance(struct ks_stack *stack, unsigned int count)
 {
 	while (stack->count < count && stack->state == KS_STACK_OPEN)
 		stack->state = advance(stack);
-	return stack->count >= count;
 }
 
 void ks_stack_leave_trail(struct ks_stack *stack, const struct ks_trail_key *key, u32 answer)

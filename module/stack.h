@@ -12,6 +12,8 @@
 
 #define KS_MAX_FRAMES 160
 #define KS_MAX_OPS (2 * KS_MAX_FRAMES)
+/* Enough to tell whether an allocation counts, with no room in the table for any frame. */
+#define KS_SPARE_FRAMES 32
 
 enum ks_stack_state {
 	KS_STACK_OPEN,
@@ -33,23 +35,35 @@ struct ks_stack {
 	/* The rest is private. The walk has the registers of a trail. */
 	struct ks_books *books;
 	bool own_walk;
+	bool named;
 	unsigned long base;
 	unsigned long bp;
 	long slot;		/* of the latest return address, from base */
 	long saved_bp;		/* where bp's value is, from base */
 	bool bp_is_saved;	/* rather than in @bp */
 	unsigned int nr_ops;
+	unsigned int nr_spares;
 	struct ks_op ops[KS_MAX_OPS];
+	struct ks_frame spares[KS_SPARE_FRAMES];
 };
 
 int ks_stack_init(void);
 void ks_stack_exit(void);
 
-struct ks_stack *ks_stack_walk(struct ks_books *books, const struct ks_origin *origin);
-struct ks_stack *ks_stack_unwind(struct ks_books *books);
+/* The frames have names only if @config needs them, and are drafts if they did not fit. */
+struct ks_stack *ks_stack_walk(struct ks_books *books, const struct ks_config *config,
+			       const struct ks_origin *origin);
+struct ks_stack *ks_stack_unwind(struct ks_books *books, const struct ks_config *config);
+
+void ks_stack_advance(struct ks_stack *stack, unsigned int count);
+void ks_stack_leave_trail(struct ks_stack *stack, const struct ks_trail_key *key, u32 answer);
 
 /* Produce frames until there are @count. False if there are fewer. */
-bool ks_stack_reach(struct ks_stack *stack, unsigned int count);
-void ks_stack_leave_trail(struct ks_stack *stack, const struct ks_trail_key *key, u32 answer);
+static inline bool ks_stack_reach(struct ks_stack *stack, unsigned int count)
+{
+	if (stack->count < count)
+		ks_stack_advance(stack, count);
+	return stack->count >= count;
+}
 
 #endif /* KS_STACK_H */

@@ -4,6 +4,7 @@
 
 #include "books.h"
 #include "compat.h"
+#include "descriptors.h"
 #include "entry.h"
 #include "upkeep.h"
 
@@ -55,6 +56,7 @@ static void wake(struct irq_work *work)
 	cpu = choose_cpu();
 	queue_work_on(cpu, queue, &refill_work);
 	queue_work_on(cpu, queue, &resize_work);
+	ks_name_frames_soon();
 }
 
 static struct irq_work wake_work = IRQ_WORK_INIT_HARD(wake);

@@ -8,10 +8,14 @@
  * used again when code of the same name returns, at whatever address, so that
  * reloading a module takes no more memory.
  *
- * Context:  find and add: hook context, lock-free. Drop sleeps. Maintain the
- *           index and its arena from a worker.
- * Ordering: a descriptor is complete when it is found.
- * Full:     ks_frames_add() stops early.
+ * A name takes long to look up, so a descriptor can be added without one. It then
+ * waits on a list for ks_frames_name().
+ *
+ * Context:  find and add: hook context, lock-free. Name and drop sleep, and the
+ *           caller serialises them. Maintain the index and its arena from a worker.
+ * Ordering: a descriptor is complete when it is found, but for its labels. They
+ *           are once ks_frame_has_name() is true.
+ * Full:     ks_frames_add() stops early, and ks_frames_add_unnamed() returns NULL.
  */
 #ifndef KS_FRAMES_H
 #define KS_FRAMES_H
@@ -57,11 +61,11 @@ enum ks_frame_flag {
  * @ip: the return address; 0 once dropped
  * @flags: bits of &enum ks_frame_flag
  * @step: how to reach the caller
- * @name: as reports print it
- * @function: the function alone
+ * @name: as reports print it; &ks_unnamed until it is known
+ * @function: the function alone; likewise
  * @module: NULL in the kernel image
- * @ref: private: this descriptor in the arena
- * @namesake: private: the next descriptor with the same @name
+ * @ref: this descriptor in the arena; 0 in a draft
+ * @namesake: private: the next descriptor with the same @name, or the next to be named
  */
 struct ks_frame {
 	unsigned long ip;
@@ -76,16 +80,24 @@ struct ks_frame {
 
 struct ks_frames {
 	struct ks_index index;
+	u32 unnamed;	/* the first descriptor to be named */
 };
+
+extern struct ks_label ks_unnamed;
 
 int ks_frames_init(struct ks_frames *frames, struct ks_arena *arena, u32 slots);
 void ks_frames_destroy(struct ks_frames *frames);
 
-/* NULL is an ordinary result: the address has not been added. */
-struct ks_frame *ks_frames_find(struct ks_frames *frames, unsigned long ip);
+/* Any context. Some descriptor that has had this name, or NULL. */
+const struct ks_frame *ks_frames_of_name(struct ks_frames *frames, const struct ks_label *name);
 /* Returns how many of @drafts are now in the table. Present ones stay as they are. */
 unsigned int ks_frames_add(struct ks_frames *frames, const struct ks_frame *drafts,
 			   unsigned int count);
+/* Returns the descriptor of the draft's address. This never takes a dropped one. */
+struct ks_frame *ks_frames_add_unnamed(struct ks_frames *frames, const struct ks_frame *draft);
+/* Have @name set the labels of each descriptor that waits. False if some have to wait on. */
+bool ks_frames_name(struct ks_frames *frames, bool (*name)(struct ks_frame *frame, void *arg),
+		    void *arg);
 /* Drop the batch of addresses that @gone picks. No CPU may be running that code. */
 void ks_frames_drop(struct ks_frames *frames, bool (*gone)(unsigned long ip, void *arg),
 		    void *arg);
@@ -95,9 +107,38 @@ static inline u32 ks_frames_hash(unsigned long ip)
 	return hash_64(ip, 32);
 }
 
+static inline bool ks_frame_has_ip(const void *entry, const void *key)
+{
+	const struct ks_frame *frame = entry;
+
+	return READ_ONCE(frame->ip) == *(const unsigned long *)key;
+}
+
+/* NULL is an ordinary result: the address has not been added. */
+static __always_inline struct ks_frame *ks_frames_find(struct ks_frames *frames, unsigned long ip)
+{
+	return ks_index_find(&frames->index, ks_frames_hash(ip), ks_frame_has_ip, &ip);
+}
+
 static inline bool ks_frame_is(const struct ks_frame *frame, enum ks_frame_flag flag)
 {
 	return test_bit(flag, &frame->flags);
+}
+
+static inline bool ks_frame_has_name(const struct ks_frame *frame)
+{
+	/* Pairs with the release in ks_frame_set_name(). */
+	return smp_load_acquire(&frame->name) != &ks_unnamed;
+}
+
+/* Several CPUs may do this at once, as they all have the same labels. */
+static inline void ks_frame_set_name(struct ks_frame *frame, struct ks_label *name,
+				     const struct ks_label *function, const struct ks_label *module)
+{
+	WRITE_ONCE(frame->function, function);
+	WRITE_ONCE(frame->module, module);
+	/* Pairs with the acquire in ks_frame_has_name(). */
+	smp_store_release(&frame->name, name);
 }
 
 #endif /* KS_FRAMES_H */

@@ -57,6 +57,14 @@ int ks_index_maintain(struct ks_index *index);
 /* The percentage of the reserve that is left, in the index or its arena if that has less. */
 unsigned int ks_index_room(const struct ks_index *index);
 
+/* Ask this before any costly work on a new entry. */
+static inline bool ks_index_has_room(const struct ks_index *index)
+{
+	unsigned int room = ks_index_room(index);
+
+	return room && !ks_below_watermark(room);
+}
+
 /* Returns the entry that the index now holds for @key: @ref's, or a rival's. */
 void *ks_index_add(struct ks_index *index, u32 hash, ks_index_equal_t *equal,
 		   const void *key, u32 ref);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/glob.h>
+#include <linux/string.h>
 
 #include "rules.h"
 
@@ -44,6 +45,12 @@ unsigned int ks_rules_apply(const struct ks_rules *rules, struct ks_frame *const
 {
 	const struct ks_pattern *depth_rule = NULL, *group = NULL;
 	unsigned int i, depth = rules->depth, run = 0;
+
+	if (!ks_rules_use_names(rules)) {
+		context->depth = min(count, depth);
+		memcpy(context->frames, stack, context->depth * sizeof(*stack));
+		return min(count + 1, depth);
+	}
 
 	context->depth = 0;
 	for (i = 0; i < count; i++) {

@@ -47,6 +47,13 @@ struct ks_rules {
 	struct ks_patterns groups;
 };
 
+/* If not, the frames need no names. */
+static inline bool ks_rules_use_names(const struct ks_rules *rules)
+{
+	return rules->recursion || rules->depths.count || rules->recursions.count ||
+	       rules->groups.count;
+}
+
 /* These return the first pattern that matches, or NULL. */
 const struct ks_pattern *ks_match_name(const struct ks_patterns *patterns, const char *name);
 const struct ks_pattern *ks_match_frame(const struct ks_patterns *patterns,

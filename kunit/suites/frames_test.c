@@ -159,6 +159,85 @@ static void reloading_a_module_takes_no_more_memory(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, ks_test_stats(index).slots, SLOTS);
 }
 
+static struct ks_frame *add_unnamed(struct fixture *f, unsigned long ip)
+{
+	struct ks_frame draft = draft_at(f, ip, 0);
+
+	ks_frame_set_name(&draft, &ks_unnamed, &ks_unnamed, NULL);
+	return in_hook(ks_frames_add_unnamed(&f->frames, &draft));
+}
+
+static bool name_by_address(struct ks_frame *frame, void *f)
+{
+	unsigned long ip = READ_ONCE(frame->ip);
+	struct ks_frame named = draft_at(f, ip, ip);
+
+	ks_frame_set_name(frame, named.name, named.function, named.module);
+	return true;
+}
+
+static bool refuse_name(struct ks_frame *frame, void *unused)
+{
+	return false;
+}
+
+static void a_descriptor_waits_for_its_name(struct kunit *test)
+{
+	struct fixture *f = set_up(test);
+	struct ks_frame *frame = add_unnamed(f, TEXT);
+
+	KUNIT_ASSERT_NOT_NULL(test, frame);
+	KUNIT_EXPECT_PTR_EQ(test, add_unnamed(f, TEXT), frame);
+	KUNIT_EXPECT_FALSE(test, ks_frames_name(&f->frames, refuse_name, NULL));
+	KUNIT_EXPECT_FALSE(test, ks_frame_has_name(frame));
+	KUNIT_EXPECT_TRUE(test, ks_frames_name(&f->frames, name_by_address, f));
+	KUNIT_EXPECT_TRUE(test, describes(f, find(f, TEXT), TEXT, 0));
+	KUNIT_EXPECT_TRUE(test, ks_frames_name(&f->frames, refuse_name, NULL));
+
+	unload(f, 0);
+	KUNIT_EXPECT_PTR_EQ(test, ks_frames_of_name(&f->frames, &f->names[0]), frame);
+	KUNIT_EXPECT_PTR_EQ(test, add(f, ip_of(1, 0), 0), frame);
+}
+
+static void a_full_table_takes_nothing_for_an_unnamed_descriptor(struct kunit *test)
+{
+	struct fixture *f = set_up(test);
+	u32 call, end;
+
+	for (call = 0; call < SLOTS / 2; call++)
+		KUNIT_ASSERT_NOT_NULL(test, add_unnamed(f, ip_of(0, call)));
+	end = ks_arena_end(f->frames.index.arena);
+	KUNIT_EXPECT_NULL(test, add_unnamed(f, ip_of(0, call)));
+	KUNIT_EXPECT_EQ(test, ks_arena_end(f->frames.index.arena), end);
+}
+
+#define UNNAMED_CALLS 3000
+
+static bool add_next_unnamed(struct ks_racer *racer, void *f)
+{
+	racer->position += !!add_unnamed(f, ip_of(0, racer->position));
+	return racer->position < UNNAMED_CALLS;
+}
+
+static void name_and_maintain(struct kunit *test, void *arg)
+{
+	struct fixture *f = arg;
+
+	KUNIT_EXPECT_TRUE(test, ks_frames_name(&f->frames, name_by_address, f));
+	ks_test_maintain(test, &f->frames.index);
+}
+
+static void racers_leave_no_descriptor_unnamed(struct kunit *test)
+{
+	struct fixture *f = set_up(test);
+	unsigned long ip;
+
+	ks_test_race(test, add_next_unnamed, name_and_maintain, f);
+	name_and_maintain(test, f);
+	for (ip = ip_of(0, 0); ip < ip_of(0, UNNAMED_CALLS); ip += 5)
+		KUNIT_ASSERT_TRUE(test, describes(f, find(f, ip), ip, ip));
+}
+
 /* Multiplying spreads a run of addresses too evenly to collide, so these are scattered. */
 static unsigned long scattered(u32 key)
 {
@@ -352,6 +431,9 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(a_batch_stops_at_half_full_until_the_table_grows),
 	KUNIT_CASE(another_module_at_the_address_inherits_nothing),
 	KUNIT_CASE(reloading_a_module_takes_no_more_memory),
+	KUNIT_CASE(a_descriptor_waits_for_its_name),
+	KUNIT_CASE(a_full_table_takes_nothing_for_an_unnamed_descriptor),
+	KUNIT_CASE(racers_leave_no_descriptor_unnamed),
 	KUNIT_CASE(tells_apart_addresses_with_one_hash),
 	KUNIT_CASE(agrees_with_the_model),
 	KUNIT_CASE(racers_agree_while_it_grows),

@@ -89,11 +89,14 @@ def test_the_innermost_module_is_charged_and_frees_outlive_it(known):
     assert not site.frames[1].endswith("(unloaded)")
 
 
+@pytest.mark.parametrize("settings", [{"filter_module": "kallsites_castor"}, {}],
+                         ids=["filtered", "default"])
 @pytest.mark.parametrize("loads", [10, pytest.param(1000, marks=pytest.mark.slow)])
 @everywhere
 @quickly_on_one
-def test_reloading_a_driver_does_not_grow_the_tables(known, loads):
-    known.load(filter_module="kallsites_castor")
+def test_reloading_a_driver_does_not_grow_the_tables(known, loads, settings):
+    # A filter has the hook name each frame. Otherwise that is left until later.
+    known.load(**settings)
 
     def reload(times):
         # Most of an unload is waiting for grace periods.
@@ -110,7 +113,8 @@ def test_reloading_a_driver_does_not_grow_the_tables(known, loads):
     assert leaked(sites, "castor") == dict.fromkeys(["twin_init", "castor_leak"],
                                                     (loads + 3) * OBJECTS)
     assert len([s for s in sites if "castor" in s.frames[0]]) == 2
-    for table in ("contexts", "sites"):
+    # Without a filter, the rest of the kernel adds sites too.
+    for table in ("contexts", "sites") if settings else ():
         assert after[f"{table}_entries"] - before[f"{table}_entries"] < 10
     # Each load outdates the cache of stacks, which is replaced once it is worth the trouble.
     assert after["own_bytes"] - before["own_bytes"] < 8 << 20

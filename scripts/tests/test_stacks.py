@@ -80,7 +80,7 @@ def test_whole_stacks_are_not_marked(vm):
         echo 0 >/sys/devices/system/cpu/cpu1/online
         echo 1 >/sys/devices/system/cpu/cpu1/online""")
     sites = [s for s in vm.sites() if len(s.frames) < 64]
-    assert [s for s in sites if s.cut_short] == []
+    assert [s for s in sites if s.cut_short or "(unnamed)" in s.stack] == []
     for kind in ("kthread", "do_softirq|handle_softirqs", "exc_page_fault|el0_da", "sys_openat"):
         assert any(re.search(kind, s.stack) for s in sites), kind
 
@@ -210,6 +210,15 @@ def test_recursion(known):
 
 
 @on_one_kernel
+def test_a_rule_applies_to_frames_that_were_just_seen(known):
+    known.load()
+    known.free(known.get("kmalloc", 1, 100, route="abbbc"))
+    known.set(recursion=1)
+    known.get("kmalloc", 1, 100, route="abbbc")
+    assert routes(known) == {"abc": 1}
+
+
+@on_one_kernel
 def test_groups(known):
     known.load(groups="known_hop_a+known_hop_b")
     for route in ("abacab", "baacbb", "ab"):
@@ -219,3 +228,14 @@ def test_groups(known):
     known.get("kmalloc", 8, 100, route="???")
     site = only([s for s in made_by(known.sites(), "kmalloc") if s.live_objects])
     assert (site.live_objects, site.functions[:2]) == (8, ["known_kmalloc", "param_attr_store"])
+
+
+@pytest.mark.slow
+def test_a_hook_leaves_new_frames_to_be_named_later(boot):
+    """Naming this stack's frames in the hook takes 60,000 instructions."""
+    vm = boot(icount=True)
+    vm.load("load")
+    vm.load()
+    files = "/sys/module/kallsites_load/parameters"
+    assert 0 < int(vm.run(f"echo 100 100 32 >{files}/hold; cat {files}/worst")) < 10_000
+    assert total(vm.sites("load_allocate"), "live_objects") >= 100
