@@ -11,6 +11,11 @@ MEMORY_MIB = 4096
 OBJECT_SIZE = 32
 HAMMER_COUNT = 200_000
 HAMMER_ROUNDS = 20
+TIMES = "/sys/module/kallsites_stopwatch/parameters/times"
+# Deep stacks, through file systems, the network and the loading of a module.
+REAL_WORK = """ip link set lo up; ping -c1 127.0.0.1; ls -lR /lib/modules/*/kernel/fs/nfs
+    mkdir /tmp/m; mount -t tmpfs none /tmp/m; cp /proc/meminfo /tmp/m; umount /tmp/m; rmdir /tmp/m
+    unshare -n true; modprobe dummy; rmmod dummy"""
 
 
 def hold(objects: int, stacks: int) -> str:
@@ -45,6 +50,27 @@ def objects(kernel: Kernel) -> None:
                    f"With no tool the worst `kmalloc` takes {base_worst:,}.",
                    ["Live objects", "`own_bytes`", "Bytes an object", "Added per new object",
                     "Added per hot allocation and free", "Worst `kmalloc`", "Dropped"], rows)
+    slowest_hooks(kernel)
+
+
+def slowest_hooks(kernel: Kernel) -> None:
+    def timed(case: str, command: str) -> list[str | float]:
+        progress(f"{kernel.name}: {case}")
+        times = rig.run(f"echo >{TIMES}; {{ {command}; }} >/dev/null; cat {TIMES}")
+        return [case, *map(int, times.split())]
+
+    with Rig(kernel) as rig:
+        rig.run(f"insmod {rig.built}/kunit/kallsites_stopwatch.ko")
+        rows = [timed("No tool", REAL_WORK),
+                timed("Load, and real work", f"insmod /tmp/kallsites.ko; {REAL_WORK}"),
+                timed("The same work again", REAL_WORK),
+                timed("100,000 new stacks", hold(100_000, 100_000))]
+        rig.run(f"echo >{LOAD}/release; rmmod kallsites; insmod /tmp/kallsites.ko max_memory=16M")
+        rows.append(timed("100,000 new stacks, in 16 MiB", hold(100_000, 100_000)))
+        rig.run(f"echo >{LOAD}/release")
+        rows.append(timed("Real work, with those tables full", REAL_WORK))
+    markdown.table(f"Guest instructions in the hook of a slab allocation on {kernel.release}.",
+                   ["Case", "Hooks", "Over 5,000", "Worst"], rows)
 
 
 def cpus(kernel: Kernel) -> None:
