@@ -76,7 +76,8 @@ def test_mixed_work_agrees_with_the_kernels_unwinder(vm, walks):
 @everywhere
 def test_whole_stacks_are_not_marked(vm):
     vm.load(depth=64, track="all,user")
-    vm.run(f"""{stress(1)}
+    vm.run("""
+        ip link set lo up; ping -c1 127.0.0.1; ls -lR /sys/class/net/lo/ /proc/self/
         echo 0 >/sys/devices/system/cpu/cpu1/online
         echo 1 >/sys/devices/system/cpu/cpu1/online""")
     sites = [s for s in vm.sites() if len(s.frames) < 64]
