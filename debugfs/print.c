@@ -81,7 +81,24 @@ void ks_print_stack(struct seq_file *out, const struct ks_context *context)
 		seq_printf(out, "    (cut short: %s)\n", ks_cut_names[context->cut]);
 }
 
-void ks_print_site(struct seq_file *out, const struct ks_site *site)
+/* A merged cache has the name of whoever made it first, which may be unrelated. */
+void ks_print_cache(struct seq_file *out, const struct ks_site *site)
+{
+	if (READ_ONCE(site->merged))
+		seq_put_decimal_ull(out, "merged-", site->key.unit);
+	else
+		ks_print_label(out, site->key.cache);
+}
+
+void ks_print_cache_or_kind(struct seq_file *out, const struct ks_site *site)
+{
+	if (site->key.cache)
+		ks_print_cache(out, site);
+	else
+		seq_puts(out, ks_kind_names[site->key.kind]);
+}
+
+void ks_print_site(struct seq_file *out, const struct ks_site *site, bool estimated)
 {
 	const struct ks_site_key *key = &site->key;
 
@@ -90,16 +107,18 @@ void ks_print_site(struct seq_file *out, const struct ks_site *site)
 	seq_puts(out, ks_kind_names[key->kind]);
 	if (key->cache)
 		seq_putc(out, ' ');
-	ks_print_label(out, key->cache);
-	if (READ_ONCE(site->merged))
-		seq_puts(out, " (merged)");
+	ks_print_cache(out, site);
 	if (key->reclaimable)
 		seq_puts(out, ", reclaimable");
 	if (key->context->level != KS_TASK)
 		seq_printf(out, ", in %s", ks_level_names[key->context->level]);
 	if (key->owner)
 		seq_printf(out, ", for %s", key->owner->text);
-	seq_puts(out, key->sample ? ", estimate\n" : "\n");
+	if (estimated)
+		seq_puts(out, ", estimate");
+	else if (READ_ONCE(site->max_shift))
+		seq_puts(out, ", thinned out earlier");
+	seq_putc(out, '\n');
 }
 
 void ks_print_row(struct seq_file *out, const struct ks_snapshot *snapshot, unsigned int number)
@@ -110,7 +129,7 @@ void ks_print_row(struct seq_file *out, const struct ks_snapshot *snapshot, unsi
 	seq_putc(out, '\n');
 	ks_print_size(out, row->bytes, 0, false);
 	seq_printf(out, " in %lld object%s: ", row->objects, row->objects == 1 ? "" : "s");
-	ks_print_site(out, row->site);
+	ks_print_site(out, row->site, row->estimated);
 	seq_printf(out, "  %lld bytes, %lld requested, peak %lld; %lld allocated, %lld failed\n",
 		   row->bytes, row->requested, row->peak, row->allocs, row->failed);
 	seq_puts(out, "  ages ");
@@ -119,33 +138,6 @@ void ks_print_row(struct seq_file *out, const struct ks_snapshot *snapshot, unsi
 	ks_print_classes(out, row->lifetimes);
 	seq_putc(out, '\n');
 	ks_print_stack(out, row->site->key.context);
-}
-
-void ks_print_caveats(struct seq_file *out, const struct ks_snapshot *snapshot, const char *prefix)
-{
-	const struct ks_config *config = &snapshot->config;
-	const unsigned long *counts = snapshot->stats.counts;
-	unsigned int i;
-
-	if (snapshot->dropped) {
-		seq_printf(out, "%sIncomplete: %lu allocations were dropped", prefix,
-			   snapshot->dropped);
-		for (i = 0; i < KS_DROP_REASONS; i++)
-			if (counts[i])
-				seq_printf(out, "; %s %lu", ks_stat_names[i], counts[i]);
-		seq_puts(out, ".\n");
-	}
-	if (counts[KS_MISSED_FREES])
-		seq_printf(out, "%sInexact: %lu frees were missed, and there may be more.\n", prefix,
-			   counts[KS_MISSED_FREES]);
-	if (snapshot->estimated)
-		seq_printf(out, "%sThese figures are estimates from sampling.\n", prefix);
-	if (!config->recording)
-		seq_printf(out, "%sRecording is stopped.\n", prefix);
-	if (ks_config_filters(config))
-		seq_printf(out, "%sA filter is set, so only some allocations are recorded.\n", prefix);
-	if (snapshot->gaps && !ks_config_omits(config))
-		seq_printf(out, "%sRecording was stopped or filtered for a time.\n", prefix);
 }
 
 void ks_print_divider(struct seq_file *out, const struct ks_snapshot *snapshot, unsigned int number)

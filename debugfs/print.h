@@ -3,6 +3,7 @@
 #ifndef KS_PRINT_H
 #define KS_PRINT_H
 
+#include "caveats.h"
 #include "report.h"
 
 #define KS_AGE_CLASSES "under 2 s, 1 minute, 1 hour, 1 day; longer"
@@ -28,12 +29,13 @@ void ks_print_frame(struct seq_file *out, const struct ks_context *context, unsi
 void ks_print_function(struct seq_file *out, const struct ks_context *context, unsigned int at);
 /* One indented frame a line. */
 void ks_print_stack(struct seq_file *out, const struct ks_context *context);
+/* The name of its slab cache for people, if it has one. */
+void ks_print_cache(struct seq_file *out, const struct ks_site *site);
+void ks_print_cache_or_kind(struct seq_file *out, const struct ks_site *site);
 /* The site's id, kind, cache, owner and marks, to the end of the line. */
-void ks_print_site(struct seq_file *out, const struct ks_site *site);
+void ks_print_site(struct seq_file *out, const struct ks_site *site, bool estimated);
 /* A site with its live bytes and its stack. */
 void ks_print_row(struct seq_file *out, const struct ks_snapshot *snapshot, unsigned int number);
-/* A line, after @prefix, for each way in which the snapshot is not the whole truth. */
-void ks_print_caveats(struct seq_file *out, const struct ks_snapshot *snapshot, const char *prefix);
 /* A heading, if row @number is the first reclaimable one. */
 void ks_print_divider(struct seq_file *out, const struct ks_snapshot *snapshot, unsigned int number);
 

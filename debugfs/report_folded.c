@@ -22,16 +22,18 @@ static void item(struct seq_file *out, const struct ks_snapshot *snapshot, unsig
 	const struct ks_site_key *key = &row->site->key;
 	unsigned int at = key->context->depth;
 
-	if (key->sample)
+	if (row->estimated)
 		seq_puts(out, "[estimate];");
 	if (key->owner)
 		seq_printf(out, "[%s];", key->owner->text);
+	if (key->context->cut)
+		seq_puts(out, "[cut short];");
 	while (at--) {
 		ks_print_function(out, key->context, at);
 		seq_putc(out, ';');
 	}
 	seq_putc(out, '[');
-	seq_puts(out, key->cache ? key->cache->text : ks_kind_names[key->kind]);
+	ks_print_cache_or_kind(out, row->site);
 	seq_put_decimal_ll(out, "] ", row->bytes);
 	seq_putc(out, '\n');
 }

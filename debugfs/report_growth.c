@@ -28,12 +28,19 @@ static int prepare(struct ks_snapshot *snapshot)
 	return snapshot->count;
 }
 
+/* Only growth that is steady has a rate. */
 static void print_change(struct seq_file *out, const struct ks_snapshot *snapshot, s64 bytes,
-			 s64 objects)
+			 s64 objects, s64 steady_bytes)
 {
 	ks_print_size(out, bytes, 0, true);
 	seq_printf(out, ", %+lld objects, ", objects);
-	ks_print_size(out, ks_snapshot_per_hour(snapshot, bytes), 0, true);
+	if (!steady_bytes) {
+		seq_puts(out, "not steady");
+		return;
+	}
+	if (steady_bytes != bytes)
+		seq_puts(out, "of which steadily ");
+	ks_print_size(out, ks_snapshot_per_hour(snapshot, steady_bytes), 0, true);
 	seq_puts(out, " per hour");
 }
 
@@ -48,11 +55,11 @@ static void head(struct seq_file *out, const struct ks_snapshot *snapshot)
 	for (i = 0; i < ARRAY_SIZE(growth->totals); i++) {
 		seq_puts(out, i ? "Reclaimable:   " : "Unreclaimable: ");
 		print_change(out, snapshot, growth->totals[i].grown_bytes,
-			     growth->totals[i].grown_objects);
+			     growth->totals[i].grown_objects, growth->totals[i].steady_bytes);
 		seq_putc(out, '\n');
 	}
-	seq_puts(out, "A leak rises in most intervals. Growth that levels off may only be objects\n"
-		      "from before the load being replaced by ones that we see.\n");
+	seq_puts(out, "Only growth that went on throughout has a rate. Growth that levels off may be\n"
+		      "objects from before the load being replaced by ones that we see.\n");
 	seq_puts(out, "Ages count live objects: " KS_AGE_CLASSES ".\n");
 	ks_print_rollup(out, snapshot, &growth->functions);
 }
@@ -63,9 +70,10 @@ static void item(struct seq_file *out, const struct ks_snapshot *snapshot, unsig
 
 	ks_print_divider(out, snapshot, number);
 	seq_putc(out, '\n');
-	print_change(out, snapshot, row->grown_bytes, row->grown_objects);
+	print_change(out, snapshot, row->grown_bytes, row->grown_objects,
+		     row->steady ? row->grown_bytes : 0);
 	seq_puts(out, ": ");
-	ks_print_site(out, row->site);
+	ks_print_site(out, row->site, row->estimated);
 	seq_printf(out, "  rose in %u of %u intervals; now %lld bytes in %lld objects; ages ",
 		   row->rising, snapshot->intervals, row->bytes, row->objects);
 	ks_print_classes(out, row->ages);

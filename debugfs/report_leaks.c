@@ -20,10 +20,12 @@ static void item(struct seq_file *out, const struct ks_snapshot *snapshot, unsig
 	seq_putc(out, '\n');
 	ks_print_size(out, lost->bytes, 0, false);
 	seq_printf(out, " in %lld lost object%s: ", lost->objects, lost->objects == 1 ? "" : "s");
-	ks_print_site(out, site);
+	ks_print_site(out, site, lost->estimated);
 	seq_printf(out, "  %lld bytes, %u to %u s old at the scan\n", lost->bytes, lost->youngest,
 		   lost->oldest);
 	ks_print_stack(out, site->key.context);
+	if (lost->root != lost->handle)
+		seq_printf(out, "  Most hang from lost objects of site %u.\n", lost->root);
 }
 
 const struct ks_report ks_leaks_report = {

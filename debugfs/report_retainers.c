@@ -34,12 +34,13 @@ static void head(struct seq_file *out, const struct ks_snapshot *snapshot)
 		   SHORT_FORM, "held by", "allocated by");
 }
 
-static void print_maker(struct seq_file *out, const struct ks_site *site)
+static void print_maker(struct seq_file *out, const struct ks_site *site, bool estimated)
 {
 	if (site->key.context->depth)
 		ks_print_function(out, site->key.context, 0);
-	seq_printf(out, " (%s)\n",
-		   site->key.cache ? site->key.cache->text : ks_kind_names[site->key.kind]);
+	seq_puts(out, " (");
+	ks_print_cache_or_kind(out, site);
+	seq_puts(out, estimated ? "), estimate\n" : ")\n");
 }
 
 static void print_holding(struct seq_file *out, const struct ks_snapshot *snapshot,
@@ -51,7 +52,7 @@ static void print_holding(struct seq_file *out, const struct ks_snapshot *snapsh
 		      ks_retainer_name, snapshot);
 	seq_printf(out, "%12lld %9lld %7u %7u  %-*s  ", holding->bytes, holding->objects,
 		   holding->handle, holding->set, SHORT_FORM, text);
-	print_maker(out, ks_holding_site(snapshot, holding));
+	print_maker(out, ks_holding_site(snapshot, holding), holding->estimated);
 }
 
 static void print_set(struct seq_file *out, const struct ks_snapshot *snapshot,
@@ -69,7 +70,7 @@ static void print_set(struct seq_file *out, const struct ks_snapshot *snapshot,
 		ks_print_retainer(out, snapshot, set->members[i]);
 		seq_puts(out, site ? ": " : "\n");
 		if (site)
-			print_maker(out, site);
+			print_maker(out, site, false);
 	}
 }
 

@@ -33,6 +33,7 @@ static void head(struct seq_file *out, const struct ks_snapshot *snapshot)
 	unsigned int i;
 
 	seq_printf(out, "own_bytes %lu\ndropped %lu\n", snapshot->own_bytes, snapshot->dropped);
+	seq_printf(out, "thinned_sites %u\n", snapshot->thinned_sites);
 	for (i = 0; i < KS_STATS; i++)
 		seq_printf(out, "%s %lu\n", ks_stat_names[i], snapshot->stats.counts[i]);
 	seq_printf(out, "scan_objects %u\nscan_passes %u\nscan_milliseconds %llu\n",

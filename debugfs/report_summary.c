@@ -126,16 +126,9 @@ static void print_remainder(struct seq_file *out, const struct ks_meminfo *now,
 		older += i == KS_MEM_USER ? 0 : before->lines[i];
 	ks_print_size(out, older - before->own, 0, false);
 	seq_puts(out, " of kernel memory predates the load or reset, and has no sites.\n");
-	if (before->slack >= 0 && now->slack >= 0) {
-		seq_puts(out, "Slack in partly filled slabs is ");
-		ks_print_size(out, now->slack, 0, false);
-		seq_puts(out, ", and accounts for ");
-		ks_print_size(out, now->slack - before->slack, 0, true);
-		seq_puts(out, " of the change.\n");
-	}
 	seq_puts(out, "kallsites itself accounts for ");
 	ks_print_size(out, now->own - before->own, 0, true);
-	seq_puts(out, ". Frees of older memory count only in the change.\n");
+	seq_puts(out, ". Frees of older memory, and free slots in slabs,\ncount only in the change.\n");
 }
 
 static void head(struct seq_file *out, const struct ks_snapshot *snapshot)

@@ -9,7 +9,8 @@
 	"id\tkind\tcache\tmerged\treclaimable\tmodule\tunloaded\tcontext\towner\t"	\
 	"live_bytes\tlive_objects\trequested_bytes\tallocs\tfrees\tfailed\tpeak_bytes\t" \
 	"grown_bytes\tgrown_objects\tbytes_per_hour\trising_intervals\tages\tlifetimes\t" \
-	"estimated\tcut_short\tlost_objects\tlost_bytes\tretainers\tstack\n"
+	"estimated\tcut_short\tthinned\tmissed_frees\tsteady\tcache_title\t"		\
+	KS_SCAN_COLUMNS "\tstack\n"
 
 static int prepare(struct ks_snapshot *snapshot)
 {
@@ -17,8 +18,25 @@ static int prepare(struct ks_snapshot *snapshot)
 	return ks_scan_columns_prepare(snapshot) ?: snapshot->count;
 }
 
+/* With this, a reader can tell a file that only lacks its last newline from one cut off. */
+static size_t last_stack_length(const struct ks_snapshot *snapshot)
+{
+	const struct ks_context *context;
+	size_t length = 0;
+	unsigned int at;
+
+	if (!snapshot->count)
+		return 0;
+	context = snapshot->rows[snapshot->count - 1]->site->key.context;
+	for (at = 0; at < context->depth; at++)
+		length += !!at + context->frames[at]->name->length +
+			  (ks_frame_unloaded(context, at) ? strlen(KS_UNLOADED) : 0);
+	return length;
+}
+
 static void head(struct seq_file *out, const struct ks_snapshot *snapshot)
 {
+	const struct ks_findings *findings = snapshot->scan.findings;
 	unsigned int i, cursor = 0;
 	const char *setting;
 	char value[KS_TEXT_SIZE];
@@ -30,7 +48,7 @@ static void head(struct seq_file *out, const struct ks_snapshot *snapshot)
 	seq_printf(out, "# recorded_seconds %lld\n", snapshot->recorded_seconds);
 	seq_printf(out, "# baseline_seconds %lld\n", snapshot->baseline_seconds);
 	seq_printf(out, "# intervals %u\n", snapshot->intervals);
-	seq_printf(out, "# estimated %d\n", snapshot->estimated);
+	seq_printf(out, "# estimated %d\n", snapshot->sampled || snapshot->thinned_sites);
 	seq_printf(out, "# gaps %d\n", snapshot->gaps);
 	seq_printf(out, "# breaks %lu\n", snapshot->breaks);
 	seq_printf(out, "# dropped %lu\n", snapshot->dropped);
@@ -39,12 +57,15 @@ static void head(struct seq_file *out, const struct ks_snapshot *snapshot)
 	seq_printf(out, "# own_bytes %lu\n", snapshot->own_bytes);
 	seq_puts(out, "# scan ");
 	ks_print_verdict(out, snapshot);
-	seq_putc(out, '\n');
+	seq_printf(out, "\n# scan_judged_bytes %lld\n", findings ? findings->judged_bytes : 0);
+	seq_printf(out, "# scan_unjudged_bytes %lld\n", findings ? findings->unjudged_bytes : 0);
+	ks_print_caveat_facts(out, snapshot);
 	while ((setting = ks_setting_show(&snapshot->config, &cursor, value))) {
 		seq_printf(out, "# setting_%s ", setting);
 		ks_print_text(out, value);
 		seq_putc(out, '\n');
 	}
+	seq_printf(out, "# last_stack_length %zu\n", last_stack_length(snapshot));
 	seq_printf(out, "# rows %u\n" COLUMNS, snapshot->count);
 }
 
@@ -80,7 +101,7 @@ static void item(struct seq_file *out, const struct ks_snapshot *snapshot, unsig
 	put_number(out, row->objects);
 	put_number(out, row->requested);
 	put_number(out, row->allocs);
-	put_number(out, row->allocs - row->objects);
+	put_number(out, max(row->allocs - row->objects, 0LL));
 	put_number(out, row->failed);
 	put_number(out, row->peak);
 	put_number(out, row->grown_bytes);
@@ -91,8 +112,13 @@ static void item(struct seq_file *out, const struct ks_snapshot *snapshot, unsig
 	ks_print_classes(out, row->ages);
 	seq_putc(out, '\t');
 	ks_print_classes(out, row->lifetimes);
-	put_number(out, !!key->sample);
+	put_number(out, row->estimated);
 	put_text(out, ks_cut_names[context->cut]);
+	put_number(out, row->max_shift ? BIT(row->max_shift) : 0);
+	put_number(out, row->missed_frees);
+	put_number(out, row->steady);
+	seq_putc(out, '\t');
+	ks_print_cache(out, row->site);
 	ks_print_scan_columns(out, snapshot, row->site->handle);
 	seq_putc(out, '\t');
 	for (at = 0; at < context->depth; at++) {

@@ -10,6 +10,7 @@
 struct heading {
 	const struct ks_label *name;
 	const struct ks_label *module;
+	bool merged;
 	bool unloaded;
 	bool reclaimable;
 };
@@ -26,6 +27,7 @@ static bool heading_of(const struct ks_site *site, enum ks_rollup_by by, struct 
 	}
 	if (by == KS_BY_CACHE) {
 		heading->name = site->key.cache;
+		heading->merged = READ_ONCE(site->merged);
 	} else if (context->depth) {
 		heading->name = context->frames[0]->function;
 		heading->module = context->frames[0]->module;
@@ -47,7 +49,8 @@ static struct ks_total *total_for(struct ks_rollup *rollup, u32 *slots, u32 mask
 
 		heading_of(total->example, rollup->by, &found);
 		if (found.name == wanted.name && found.module == wanted.module &&
-		    found.unloaded == wanted.unloaded && found.reclaimable == wanted.reclaimable)
+		    found.merged == wanted.merged && found.unloaded == wanted.unloaded &&
+		    found.reclaimable == wanted.reclaimable)
 			return total;
 	}
 	rollup->totals[rollup->count].example = site;
@@ -74,7 +77,8 @@ void ks_total_add(struct ks_total *total, const struct ks_row *row)
 	total->objects += row->objects;
 	total->grown_bytes += row->grown_bytes;
 	total->grown_objects += row->grown_objects;
-	total->merged |= READ_ONCE(row->site->merged);
+	total->steady_bytes += row->steady ? row->grown_bytes : 0;
+	total->estimated |= row->estimated;
 	total->sites++;
 }
 
@@ -139,17 +143,23 @@ static void print_total(struct seq_file *out, const struct ks_snapshot *snapshot
 	if (rollup->growth) {
 		ks_print_size(out, total->grown_bytes, 11, true);
 		seq_printf(out, " %+10lld", total->grown_objects);
-		ks_print_size(out, ks_snapshot_per_hour(snapshot, total->grown_bytes), 12, true);
+		if (total->steady_bytes)
+			ks_print_size(out, ks_snapshot_per_hour(snapshot, total->steady_bytes), 12, true);
+		else
+			seq_printf(out, "%12s", "-");
 	} else {
 		ks_print_size(out, total->bytes, 11, false);
 		seq_printf(out, " %10lld", total->objects);
 	}
-	seq_printf(out, " %6u  %s", total->sites, heading.name ? heading.name->text : "(kernel)");
+	seq_printf(out, " %6u  ", total->sites);
+	if (rollup->by == KS_BY_CACHE)
+		ks_print_cache(out, total->example);
+	else
+		seq_puts(out, heading.name ? heading.name->text : "(kernel)");
 	if (heading.module)
 		seq_printf(out, " [%s]", heading.module->text);
 	seq_printf(out, "%s%s%s\n", heading.unloaded ? KS_UNLOADED : "",
-		   rollup->by == KS_BY_CACHE && total->merged ? " (merged)" : "",
-		   heading.reclaimable ? ", reclaimable" : "");
+		   heading.reclaimable ? ", reclaimable" : "", total->estimated ? ", estimate" : "");
 }
 
 void ks_print_rollup(struct seq_file *out, const struct ks_snapshot *snapshot,

@@ -17,8 +17,9 @@ struct ks_total {
 	s64 objects;
 	s64 grown_bytes;
 	s64 grown_objects;
+	s64 steady_bytes;	/* the growth of the sites that grew steadily */
 	u32 sites;
-	bool merged;
+	bool estimated;
 };
 
 /* The largest totals. Reclaimable memory has totals of its own, after the others. */

@@ -5,7 +5,8 @@
 #define MANY U32_MAX
 
 struct columns {
-	const struct ks_holding *lost;
+	const struct ks_holding *holdings;	/* the lost ones come first */
+	u32 holding_count;
 	u32 *members;	/* of all the site's sets, ascending; may repeat */
 	u32 count;
 };
@@ -54,10 +55,10 @@ int ks_scan_columns_prepare(struct ks_snapshot *snapshot)
 		struct columns *columns = &table->sites[view->holdings[i].handle];
 
 		columns->members = members;
+		if (!columns->holding_count++)
+			columns->holdings = &view->holdings[i];
 		if (set_of(view, i))
 			add_members(columns, set_of(view, i));
-		else
-			columns->lost = &view->holdings[i];
 		if (i + 1 == view->count || view->holdings[i + 1].handle != view->holdings[i].handle) {
 			ks_sort(members, columns->count, sizeof(*members), ascending, NULL);
 			members += columns->count;
@@ -66,14 +67,36 @@ int ks_scan_columns_prepare(struct ks_snapshot *snapshot)
 	return 0;
 }
 
+static void print_figures(struct seq_file *out, const struct columns *columns)
+{
+	const struct ks_holding *holding, *end = columns->holdings + columns->holding_count;
+	struct ks_holding lost = {}, held = {};
+	const char *separator = "";
+
+	for (holding = columns->holdings; holding < end; holding++)
+		ks_holding_add(holding->set ? &held : &lost, holding);
+	seq_put_decimal_ll(out, "\t", lost.judged_bytes + held.judged_bytes);
+	seq_put_decimal_ll(out, "\t", held.bytes);
+	seq_put_decimal_ll(out, "\t", held.linked);
+	seq_putc(out, '\t');
+	for (holding = columns->holdings; holding < end && !holding->set; holding++) {
+		if (holding->root != holding->handle) {
+			seq_printf(out, "%s%u:%lld:%lld", separator, holding->root, holding->objects,
+				   holding->bytes);
+			separator = ";";
+		}
+	}
+	seq_put_decimal_ll(out, "\t", lost.objects);
+	seq_put_decimal_ll(out, "\t", lost.bytes);
+}
+
 void ks_print_scan_columns(struct seq_file *out, const struct ks_snapshot *snapshot, u32 handle)
 {
 	const struct table *table = snapshot->extra;
 	struct columns columns = handle < table->handles ? table->sites[handle] : (struct columns){};
 	u32 i;
 
-	seq_put_decimal_ll(out, "\t", columns.lost ? columns.lost->objects : 0);
-	seq_put_decimal_ll(out, "\t", columns.lost ? columns.lost->bytes : 0);
+	print_figures(out, &columns);
 	seq_putc(out, '\t');
 	for (i = 0; i < columns.count; i++) {
 		if (i && columns.members[i] == columns.members[i - 1])

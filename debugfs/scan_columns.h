@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The last scan's columns of sites.tsv: lost_objects, lost_bytes and retainers. */
+/* The last scan's columns of sites.tsv. */
 #ifndef KS_SCAN_COLUMNS_H
 #define KS_SCAN_COLUMNS_H
 
 #include "report.h"
+
+#define KS_SCAN_COLUMNS \
+	"judged_bytes\theld_bytes\tlinked_objects\tlost_under\tlost_objects\tlost_bytes\tretainers"
 
 /* Needs %KS_TAKE_HOLDINGS, and takes the snapshot's extra. */
 int ks_scan_columns_prepare(struct ks_snapshot *snapshot);

@@ -26,7 +26,8 @@ static int by_site_and_set(const void *left, const void *right, const void *unus
 {
 	const struct ks_holding *a = left, *b = right;
 
-	return ks_larger_first(b->handle, a->handle) ?: ks_larger_first(b->set, a->set);
+	return ks_larger_first(b->handle, a->handle) ?: ks_larger_first(b->set, a->set) ?:
+	       ks_larger_first(b->root, a->root);
 }
 
 /* A site that has moved to its twin may meet the twin's own holdings there. */
@@ -60,16 +61,20 @@ int ks_scan_view_finish(struct ks_snapshot *snapshot)
 		holding = &view->holdings[view->count];
 		*holding = view->findings->holdings[i];
 		holding->handle = view->moved[holding->handle];
+		if (holding->root)
+			holding->root = view->moved[holding->root] ?: holding->handle;
 		view->count += !!holding->handle;
 	}
 	merge_twins(view);
 
 	for (holding = view->holdings; holding < view->holdings + view->count; holding++) {
-		holding->objects = ks_whole_objects(&ks_holding_site(snapshot, holding)->key,
-						    holding->objects);
+		const struct ks_site_key *key = &ks_holding_site(snapshot, holding)->key;
+
+		holding->objects = ks_whole_objects(key, holding->objects);
+		holding->linked = ks_whole_objects(key, holding->linked);
 		if (!holding->set) {
 			ks_holding_add(&view->lost, holding);
-			view->lost_sites++;
+			view->lost_sites += holding == view->holdings || holding[-1].handle != holding->handle;
 		}
 	}
 	return 0;
@@ -82,6 +87,27 @@ static int by_bytes(const void *left, const void *right, const void *unused)
 	return ks_larger_first(a->bytes, b->bytes) ?: by_site_and_set(a, b, NULL);
 }
 
+/* Make one holding of each site's lost objects, under the root that has most of them. */
+static void merge_roots(struct ks_scan_view *view)
+{
+	struct ks_holding *next, *end = view->holdings + view->count, *kept = NULL;
+	s64 most = 0;
+
+	for (view->count = 0, next = view->holdings; next < end; next++) {
+		if (!kept || kept->handle != next->handle) {
+			kept = &view->holdings[view->count++];
+			*kept = *next;
+			most = next->bytes;
+			continue;
+		}
+		if (next->bytes > most) {
+			kept->root = next->root;
+			most = next->bytes;
+		}
+		ks_holding_add(kept, next);
+	}
+}
+
 u32 ks_scan_view_keep(struct ks_snapshot *snapshot, bool lost)
 {
 	struct ks_scan_view *view = &snapshot->scan;
@@ -91,8 +117,10 @@ u32 ks_scan_view_keep(struct ks_snapshot *snapshot, bool lost)
 		if (lost == !view->holdings[i].set)
 			view->holdings[kept++] = view->holdings[i];
 	view->count = kept;
-	ks_sort(view->holdings, kept, sizeof(*view->holdings), by_bytes, NULL);
-	return kept;
+	if (lost)
+		merge_roots(view);
+	ks_sort(view->holdings, view->count, sizeof(*view->holdings), by_bytes, NULL);
+	return view->count;
 }
 
 const struct ks_site *ks_holding_site(const struct ks_snapshot *snapshot,
@@ -157,13 +185,22 @@ void ks_print_scan(struct seq_file *out, const struct ks_snapshot *snapshot)
 	ks_print_verdict(out, snapshot);
 	if (view->doubt) {
 		seq_puts(out, ".\nIt lists no leaks.\n");
-	} else if (!view->lost_sites) {
-		seq_puts(out, ".\nNothing is lost.\n");
-	} else {
-		seq_puts(out, ".\nLost: ");
+		return;
+	}
+	if (view->lost_sites) {
+		seq_puts(out, view->lost.estimated ? ".\nLost, by estimate: " : ".\nLost: ");
 		ks_print_size(out, view->lost.bytes, 0, false);
-		seq_printf(out, " in %lld object%s of %u site%s.\n", view->lost.objects,
+		seq_printf(out, " in %lld object%s of %u site%s.\nIt judged ", view->lost.objects,
 			   view->lost.objects == 1 ? "" : "s", view->lost_sites,
 			   view->lost_sites == 1 ? "" : "s");
+		ks_print_size(out, view->findings->judged_bytes, 0, false);
+	} else {
+		seq_puts(out, ".\nNothing is lost among the ");
+		ks_print_size(out, view->findings->judged_bytes, 0, false);
+		seq_puts(out, " that it judged");
 	}
+	seq_puts(out, ".\nIt did not judge ");
+	ks_print_size(out, view->findings->unjudged_bytes, 0, false);
+	seq_puts(out, " of kernel memory: pages, and objects that are older than\n"
+		      "the load or reset, or were left out.\n");
 }

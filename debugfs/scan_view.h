@@ -37,7 +37,7 @@ struct ks_scan_view {
 int ks_scan_view_take(struct ks_snapshot *snapshot, unsigned int parts);
 int ks_scan_view_finish(struct ks_snapshot *snapshot);
 
-/* Keep the lost holdings or the others, largest first. Returns how many. */
+/* Keep the lost holdings, one a site, or the others; largest first. Returns how many. */
 u32 ks_scan_view_keep(struct ks_snapshot *snapshot, bool lost);
 const struct ks_site *ks_holding_site(const struct ks_snapshot *snapshot,
 				      const struct ks_holding *holding);
@@ -49,7 +49,7 @@ ks_member_name_t ks_retainer_name;
 void ks_print_retainer(struct seq_file *out, const struct ks_snapshot *snapshot, u32 member);
 /* "none", "complete", or "inconclusive: " and the reason. */
 void ks_print_verdict(struct seq_file *out, const struct ks_snapshot *snapshot);
-/* A line on the last scan, and one on what it lost if it was complete. */
+/* A line on the last scan, and if it was complete, what it lost and what it covered. */
 void ks_print_scan(struct seq_file *out, const struct ks_snapshot *snapshot);
 
 #endif /* KS_SCAN_VIEW_H */

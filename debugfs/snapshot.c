@@ -78,9 +78,12 @@ static int collect_site(struct ks_site *site, void *arg)
 	row->grown_bytes = now.grown_bytes;
 	row->grown_objects = ks_whole_objects(key, now.grown_objects);
 	row->rising = site->history.rising;
+	row->steady = ks_site_grew_steadily(site, now.grown_bytes, snapshot->intervals);
+	row->estimated = ks_site_is_estimated(site);
+	row->max_shift = READ_ONCE(site->max_shift);
+	row->missed_frees = atomic_read(&site->missed_frees);
 	for (i = 0; i < KS_AGES; i++)
 		row->lifetimes[i] = ks_whole_objects(key, now.counters[KS_FREES + i]);
-	snapshot->estimated |= !!key->sample;
 	snapshot->rows[snapshot->count++] = row;
 	return 0;
 }
@@ -93,7 +96,7 @@ static u64 collect_age(unsigned long address, u64 entry, void *arg)
 
 	if (handle < collection->end && row->site)
 		row->ages[ks_age_class(ks_entry_age(entry, ks_now()))] +=
-			ks_amount(&row->site->key, ks_entry_size(entry)).objects;
+			ks_entry_amount(&row->site->key, entry).objects;
 	return entry;
 }
 
@@ -107,7 +110,6 @@ static int collect_rows(struct ks_snapshot *snapshot, unsigned int parts)
 	snapshot->rows = ks_snapshot_alloc(snapshot, collection.end, sizeof(struct ks_row *));
 	if (!collection.by_handle || !snapshot->rows)
 		return -ENOMEM;
-	ks_sites_flush(&books->sites);
 	ks_sites_walk(&books->sites, collect_site, &collection);
 	if (!(parts & KS_TAKE_AGES))
 		return 0;
@@ -122,6 +124,17 @@ static int collect_rows(struct ks_snapshot *snapshot, unsigned int parts)
 	return 0;
 }
 
+static int count_inexact(struct ks_site *site, void *arg)
+{
+	struct ks_snapshot *snapshot = arg;
+
+	if (site->key.sample)
+		snapshot->sampled |= !!atomic64_read(&site->counters[KS_ALLOCS]);
+	else
+		snapshot->thinned_sites += ks_site_is_estimated(site);
+	return 0;
+}
+
 static int collect(struct ks_snapshot *snapshot, unsigned int parts)
 {
 	struct ks_books *books = ks_books_get();
@@ -129,7 +142,7 @@ static int collect(struct ks_snapshot *snapshot, unsigned int parts)
 
 	snapshot->books = books;
 	snapshot->config = *ks_config_locked();
-	snapshot->estimated = snapshot->config.sample;
+	snapshot->sampled = snapshot->config.sample;
 	snapshot->dropped = ks_books_stats(books, &snapshot->stats);
 	snapshot->own_bytes = atomic_long_read(&ks_budget.used);
 	snapshot->time = ktime_get_real_seconds();
@@ -139,6 +152,8 @@ static int collect(struct ks_snapshot *snapshot, unsigned int parts)
 	ks_books_check_probes(books);
 	snapshot->gaps = books->gaps;
 	snapshot->breaks = books->breaks;
+	ks_sites_flush(&books->sites);
+	ks_sites_walk(&books->sites, count_inexact, snapshot);
 	if (ks_scan_view_take(snapshot, parts))
 		return -ENOMEM;
 	return parts & KS_TAKE_ROWS ? collect_rows(snapshot, parts) : 0;

@@ -25,6 +25,10 @@ struct ks_row {
 	s64 lifetimes[KS_AGES];
 	s64 ages[KS_AGES];	/* with %KS_TAKE_AGES */
 	u32 rising;
+	u32 missed_frees;
+	u8 max_shift;
+	bool steady;		/* its growth has a rate */
+	bool estimated;
 };
 
 /* The parts that cost time to take. */
@@ -42,7 +46,8 @@ struct ks_snapshot {
 	time64_t recorded_seconds;
 	time64_t baseline_seconds;
 	unsigned int intervals;
-	bool estimated;
+	unsigned int thinned_sites;
+	bool sampled;
 	bool gaps;
 	unsigned long breaks;
 	struct ks_scan_view scan;

@@ -149,7 +149,7 @@ int ks_books_open(void)
 	    ks_frames_init(&books->frames, &books->arena, SZ_32K) ||
 	    ks_contexts_init(&books->contexts, &books->arena, SZ_32K) ||
 	    ks_sites_init(&books->sites, &ks_budget, SZ_64K) ||
-	    ks_objects_init(&books->objects, &ks_budget, min_objects, ks_lost_object) ||
+	    ks_objects_init(&books->objects, &ks_budget, min_objects, KS_SHARDS, ks_lost_object) ||
 	    replace_trails(books)) {
 		ks_books_put(books);
 		return -ENOMEM;

@@ -11,6 +11,7 @@
 #include "../tables/objects.h"
 #include "../tables/sites.h"
 #include "../tables/trails.h"
+#include "capacity.h"
 #include "clock.h"
 #include "config.h"
 #include "meminfo.h"
@@ -54,6 +55,7 @@ struct ks_books {
 	struct mutex trails_lock;	/* for replacing @trails, and for sleeping users */
 	u64 trails_generation;
 	time64_t trails_made;
+	struct ks_capacity capacity;
 
 	/* Under ks_lock. Times are those of ks_now(). */
 	time64_t opened;

@@ -9,6 +9,9 @@
  * The size is what was asked for of the slab, and of one CPU's copy. A block of
  * pages that may be freed in parts has an entry for each page: all but the first
  * have the size 0, and count as bytes but not as objects.
+ *
+ * Two kinds of entry are special, and pack the size otherwise. A large one has it
+ * in pages. A weighted one stands for 2^shift objects; see thinning.h.
  */
 #ifndef KS_ENTRY_H
 #define KS_ENTRY_H
@@ -21,17 +24,24 @@
 #include "config.h"
 
 #define KS_ENTRY_HANDLE		GENMASK_ULL(KS_HANDLE_BITS - 1, 0)
-#define KS_ENTRY_IN_PAGES	BIT_ULL(KS_HANDLE_BITS)
+#define KS_ENTRY_SPECIAL	BIT_ULL(KS_HANDLE_BITS)
 #define KS_ENTRY_SIZE		GENMASK_ULL(42, KS_HANDLE_BITS + 1)
 #define KS_ENTRY_BORN		GENMASK_ULL(63, 43)
 
-#define KS_MAX_SIZE		SZ_8G
+/* The parts of a special entry's size. */
+#define KS_ENTRY_WEIGHTED	BIT_ULL(42)
+#define KS_ENTRY_SHIFT		GENMASK_ULL(41, 38)	/* less one */
+#define KS_ENTRY_SMALL_SIZE	GENMASK_ULL(37, KS_HANDLE_BITS + 1)
+
+#define KS_MAX_SIZE		(SZ_8G - PAGE_SIZE)
+#define KS_MAX_WEIGHTED_SIZE	SZ_64K
+#define KS_MAX_SHIFT		16U
 /* The clock wraps after 24 days, so ages are cut back to this, and this often. */
 #define KS_AGE_CAP		BIT(19)
 /* A sampled site counts its objects in fractions. */
 #define KS_SAMPLE_SHIFT		8
 
-/* What an entry adds to its site. For a sampled site, these are estimates. */
+/* What an object adds to its site. For a sampled site, these are estimates. */
 struct ks_amount {
 	s64 objects;
 	s64 bytes;
@@ -44,7 +54,7 @@ static __always_inline u64 ks_entry(u32 handle, size_t size, time64_t born)
 
 	if (likely(size <= FIELD_MAX(KS_ENTRY_SIZE)))
 		return entry | FIELD_PREP(KS_ENTRY_SIZE, size);
-	return entry | KS_ENTRY_IN_PAGES | FIELD_PREP(KS_ENTRY_SIZE, PFN_UP(size));
+	return entry | KS_ENTRY_SPECIAL | FIELD_PREP(KS_ENTRY_SIZE, PFN_UP(size));
 }
 
 static __always_inline u32 ks_entry_handle(u64 entry)
@@ -56,7 +66,25 @@ static __always_inline size_t ks_entry_size(u64 entry)
 {
 	size_t size = FIELD_GET(KS_ENTRY_SIZE, entry);
 
-	return unlikely(entry & KS_ENTRY_IN_PAGES) ? size << PAGE_SHIFT : size;
+	if (likely(!(entry & KS_ENTRY_SPECIAL)))
+		return size;
+	return entry & KS_ENTRY_WEIGHTED ? FIELD_GET(KS_ENTRY_SMALL_SIZE, entry) : size << PAGE_SHIFT;
+}
+
+static __always_inline unsigned int ks_entry_shift(u64 entry)
+{
+	if (likely(!(entry & KS_ENTRY_SPECIAL)) || !(entry & KS_ENTRY_WEIGHTED))
+		return 0;
+	return FIELD_GET(KS_ENTRY_SHIFT, entry) + 1;
+}
+
+/* The same object with another size and shift. With a shift, the size must be small. */
+static inline u64 ks_entry_change(u64 entry, size_t size, unsigned int shift)
+{
+	entry = ks_entry(ks_entry_handle(entry), size, FIELD_GET(KS_ENTRY_BORN, entry));
+	if (!shift)
+		return entry;
+	return entry | KS_ENTRY_SPECIAL | KS_ENTRY_WEIGHTED | FIELD_PREP(KS_ENTRY_SHIFT, shift - 1);
 }
 
 /* @now must have been read after the entry was. */
@@ -117,6 +145,15 @@ static __always_inline struct ks_amount ks_amount(const struct ks_site_key *key,
 		}
 	}
 	return amount;
+}
+
+/* What an entry stands for, with its weight. */
+static __always_inline struct ks_amount ks_entry_amount(const struct ks_site_key *key, u64 entry)
+{
+	struct ks_amount one = ks_amount(key, ks_entry_size(entry));
+	unsigned int shift = ks_entry_shift(entry);
+
+	return (struct ks_amount){ one.objects << shift, one.bytes << shift, one.requested << shift };
 }
 
 /* Turn a site's count of objects into whole ones. */

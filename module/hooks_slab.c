@@ -142,6 +142,11 @@ static void on_krealloc(struct ftrace_regs *regs)
 		ks_record_resize(address_of(object), size);
 }
 
+static void on_ksize(struct ftrace_regs *regs)
+{
+	ks_record_slot_use(address_of((void *)ks_argument(regs, 0)));
+}
+
 #ifdef KS_HAVE_SLAB_RCU_FREE
 static void on_free_rcu(struct ftrace_regs *regs)
 {
@@ -200,6 +205,7 @@ struct ks_probe ks_slab_probes[] = {
 		  before_alloc_bulk, after_alloc_bulk, struct bulk),
 	KS_ENTRY(kmem_cache_free_bulk, void(struct kmem_cache *, size_t, void **), on_free_bulk),
 	KS_ENTRY(KS_KREALLOC, ks_krealloc_t, on_krealloc),
+	KS_ENTRY(ksize, size_t(const void *), on_ksize),
 	KS_ENTRY(kmem_cache_destroy, void(struct kmem_cache *), on_cache_destroy),
 #ifdef KS_HAVE_SLAB_RCU_FREE
 	KS_ENTRY(kvfree_call_rcu, ks_free_rcu_t, on_free_rcu),

@@ -8,13 +8,20 @@
 
 void ks_post_slowly(struct ks_books *books, unsigned long address, u64 entry, int sign,
 		    enum ks_counter counter);
+/* Count the allocation of @entry, which @shift has thinned out, or left in the table as @kept. */
+void ks_post_thinned(struct ks_books *books, unsigned long address, u64 entry, u64 kept,
+		     unsigned int shift);
+void ks_add_slowly(struct ks_books *books, unsigned long address, u64 entry);
 /* Credit an object that is gone, although we did not see it freed. */
 void ks_missed_free(struct ks_books *books, unsigned long address, u64 entry);
 
 /* An object that the table had no room to keep counts as one that it never took. */
 ks_object_lost_t ks_lost_object;
 
-/* A free counts up as the bytes go down; %KS_ALLOCS goes the way of the bytes. */
+/*
+ * @sign is 1 for an object that comes, and -1 for one that goes. One that goes is
+ * added to a counter of frees, or else taken back from %KS_ALLOCS.
+ */
 static __always_inline void ks_add_amount(s64 *counters, struct ks_amount amount, int sign,
 					  enum ks_counter counter)
 {
@@ -23,16 +30,25 @@ static __always_inline void ks_add_amount(s64 *counters, struct ks_amount amount
 	counters[KS_REQUESTED] += sign * amount.requested;
 }
 
+/* Whether the tally alone says what @entry is worth. */
+static __always_inline bool ks_tally_knows(const struct ks_tally *tally, u64 entry)
+{
+	return likely(tally->plain == (entry & (KS_ENTRY_HANDLE | KS_ENTRY_SPECIAL)));
+}
+
+static __always_inline struct ks_amount ks_plain_amount(const struct ks_tally *tally, u64 entry)
+{
+	return (struct ks_amount){ 1, tally->unit, FIELD_GET(KS_ENTRY_SIZE, entry) };
+}
+
 /* Add @sign times an entry's worth to its site, and count its objects in @counter. */
 static __always_inline void ks_post(struct ks_books *books, unsigned long address, u64 entry,
 				    int sign, enum ks_counter counter)
 {
 	struct ks_tally *tally = ks_sites_tally_slot(&books->sites, ks_entry_handle(entry));
 
-	if (likely(tally->plain == (entry & (KS_ENTRY_HANDLE | KS_ENTRY_IN_PAGES))))
-		ks_add_amount(tally->counters,
-			      (struct ks_amount){ 1, tally->unit, FIELD_GET(KS_ENTRY_SIZE, entry) },
-			      sign, counter);
+	if (ks_tally_knows(tally, entry))
+		ks_add_amount(tally->counters, ks_plain_amount(tally, entry), sign, counter);
 	else
 		ks_post_slowly(books, address, entry, sign, counter);
 }
@@ -49,12 +65,14 @@ static __always_inline void ks_post_free(struct ks_books *books, unsigned long a
 
 static __always_inline void ks_add_object(struct ks_books *books, unsigned long address, u64 entry)
 {
-	u64 stale;
+	struct ks_tally *tally = ks_sites_tally_slot(&books->sites, ks_entry_handle(entry));
+	u64 stale = 0;
 
-	if (likely(ks_objects_register(&books->objects, address, entry, &stale)))
-		ks_post(books, address, entry, 1, KS_ALLOCS);
+	if (ks_tally_knows(tally, entry) &&
+	    likely(ks_objects_register(&books->objects, address, entry, &stale)))
+		ks_add_amount(tally->counters, ks_plain_amount(tally, entry), 1, KS_ALLOCS);
 	else
-		ks_count(books, KS_DROP_OBJECTS_FULL);
+		ks_add_slowly(books, address, entry);
 	if (unlikely(stale))
 		ks_missed_free(books, address, stale);
 }

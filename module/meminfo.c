@@ -9,7 +9,7 @@
 #include "books.h"
 #include "meminfo.h"
 
-#define BUFFER SZ_256K
+#define BUFFER SZ_8K
 
 static ssize_t read_all(struct kiocb *request, struct iov_iter *iter)
 {
@@ -25,11 +25,10 @@ static ssize_t read_all(struct kiocb *request, struct iov_iter *iter)
 	return got;
 }
 
-/* Both files are seq_files. kernel_read() refuses slabinfo, which has no read_iter. */
-static bool read_file(const char *path, char *text)
+static bool read_meminfo(char *text)
 {
 	struct kvec buffer = { text, BUFFER - 1 };
-	struct file *file = filp_open(path, O_RDONLY | O_NONBLOCK, 0);
+	struct file *file = filp_open("/proc/meminfo", O_RDONLY | O_NONBLOCK, 0);
 	struct iov_iter iter;
 	struct kiocb request;
 	ssize_t got = -EINVAL;
@@ -40,11 +39,27 @@ static bool read_file(const char *path, char *text)
 	iov_iter_kvec(&iter, READ, &buffer, 1, buffer.iov_len);
 	/* A container may have mounted something else there. */
 	if (file_inode(file)->i_sb->s_magic == PROC_SUPER_MAGIC &&
-	    !strcmp(file->f_path.dentry->d_name.name, kbasename(path)))
+	    !strcmp(file->f_path.dentry->d_name.name, "meminfo"))
 		got = read_all(&request, &iter);
 	filp_close(file, NULL);
 	text[request.ki_pos] = '\0';
 	return !got && iov_iter_count(&iter);
+}
+
+/* MemFree leaves out the free pages that CPUs keep for themselves. */
+static s64 free_on_cpus(void)
+{
+	struct zone *zone;
+	s64 pages = 0;
+	int node, cpu;
+
+	for_each_online_node(node)
+		for (zone = NODE_DATA(node)->node_zones;
+		     zone < NODE_DATA(node)->node_zones + MAX_NR_ZONES; zone++)
+			if (managed_zone(zone))
+				for_each_online_cpu(cpu)
+					pages += READ_ONCE(per_cpu_ptr(zone->per_cpu_pageset, cpu)->count);
+	return pages * PAGE_SIZE;
 }
 
 static s64 bytes_of(const char *text, const char *label)
@@ -65,33 +80,21 @@ static void parse_meminfo(const char *text, s64 *lines)
 	lines[KS_MEM_PERCPU] = bytes_of(text, "\nPercpu:");
 	lines[KS_MEM_USER] = bytes_of(text, "\nActive:") + bytes_of(text, "\nInactive:") +
 			     bytes_of(text, "\nUnevictable:") + bytes_of(text, "\nHugetlb:");
-	lines[KS_MEM_OTHER] = bytes_of(text, "MemTotal:") - bytes_of(text, "\nMemFree:");
+	lines[KS_MEM_OTHER] = bytes_of(text, "MemTotal:") - bytes_of(text, "\nMemFree:") -
+			      free_on_cpus();
 	for (i = 0; i < KS_MEM_OTHER; i++)
 		lines[KS_MEM_OTHER] -= lines[i];
-}
-
-static s64 parse_slack(char *text)
-{
-	s64 slack = 0, active, total, size;
-	char *line;
-
-	while ((line = strsep(&text, "\n")))
-		if (sscanf(line, "%*s %lld %lld %lld", &active, &total, &size) == 3)
-			slack += (total - active) * size;
-	return slack;
 }
 
 void ks_meminfo_read(struct ks_meminfo *meminfo)
 {
 	char *text = ks_budget_alloc(&ks_budget, BUFFER);
 
-	*meminfo = (struct ks_meminfo){ .slack = -1, .own = atomic_long_read(&ks_budget.used) };
+	*meminfo = (struct ks_meminfo){ .own = atomic_long_read(&ks_budget.used) };
 	if (!text)
 		return;
-	meminfo->known = read_file("/proc/meminfo", text);
+	meminfo->known = read_meminfo(text);
 	if (meminfo->known)
 		parse_meminfo(text, meminfo->lines);
-	if (read_file("/proc/slabinfo", text))
-		meminfo->slack = parse_slack(text);
 	ks_budget_free(&ks_budget, text, BUFFER);
 }

@@ -19,13 +19,11 @@ enum ks_meminfo_line {
  * struct ks_meminfo - bytes in use at one time
  * @known: /proc could be read
  * @lines: from /proc/meminfo
- * @slack: the free slots of all slabs, from /proc/slabinfo; negative if unknown
  * @own: what our budget had handed out
  */
 struct ks_meminfo {
 	bool known;
 	s64 lines[KS_MEM_LINES];
-	s64 slack;
 	s64 own;
 };
 

@@ -151,15 +151,29 @@ void ks_record_resize(unsigned long address, size_t size)
 		return;
 	entry = withdraw(books, address);
 	if (entry) {
-		u32 handle = ks_entry_handle(entry);
-		const struct ks_site_key *key = &ks_site(&books->sites, handle)->key;
+		const struct ks_site_key *key = &ks_site(&books->sites, ks_entry_handle(entry))->key;
 		size_t bytes = ks_bytes(key, ks_entry_size(entry));
 
 		if (size <= bytes && (ks_bytes(key, size) == bytes || key->kind == KS_VMALLOC))
-			entry = ks_entry(handle, size, FIELD_GET(KS_ENTRY_BORN, entry));
+			entry = ks_entry_change(entry, size, ks_entry_shift(entry));
 		restore(books, address, entry);
 	}
 	local_irq_restore(flags);
+}
+
+void ks_record_slot_use(unsigned long address)
+{
+	struct ks_books *books = rcu_dereference_sched(ks_books);
+	struct ks_site *site;
+	u64 entry;
+
+	if (ZERO_OR_NULL_PTR(address) || !ks_may_be_recorded(address))
+		return;
+	guard(irqsave)();
+	entry = ks_objects_find(&books->objects, address);
+	site = entry ? ks_site(&books->sites, ks_entry_handle(entry)) : NULL;
+	if (site && !READ_ONCE(site->fills_slots))
+		WRITE_ONCE(site->fills_slots, true);
 }
 
 void ks_record_copy(unsigned long from, unsigned long to)

@@ -10,12 +10,9 @@
 #ifndef KS_RECORD_H
 #define KS_RECORD_H
 
-#include <linux/percpu.h>
-
+#include "dice.h"
 #include "ledger.h"
 #include "locate.h"
-
-DECLARE_PER_CPU(u64, ks_dice);
 
 void ks_record_init(void);
 void ks_record_object(struct ks_event *event, unsigned long address, size_t size, size_t bytes);
@@ -28,6 +25,8 @@ void __ks_record_free(unsigned long address);
 void ks_record_frees(void *const *objects, size_t count);
 /* The object has a new size, if that fits the same bytes. A vmalloc area may shrink. */
 void ks_record_resize(unsigned long address, size_t size);
+/* The object's owner has learned the size of its slot, and may use all of it. */
+void ks_record_slot_use(unsigned long address);
 /* The object at @from, which nobody can free meanwhile, has a twin at @to. */
 void ks_record_copy(unsigned long from, unsigned long to);
 void ks_record_drop(enum ks_stat reason);
@@ -39,20 +38,15 @@ static __always_inline bool ks_tracks(enum ks_kind kind)
 
 /*
  * Returns the config to record by, or NULL to pass the object over. The chance
- * of the first is @bytes / sample. The dice are a multiplicative congruential
- * generator, with Knuth's multiplier.
+ * of the first is @bytes / sample.
  */
 static __always_inline const struct ks_config *ks_sample(unsigned long address, size_t bytes)
 {
 	const struct ks_config *config = rcu_dereference_sched(ks_config);
 
-	if (static_branch_unlikely(&ks_sampling)) {
-		u64 dice = raw_cpu_read(ks_dice) * 6364136223846793005ULL;
-
-		raw_cpu_write(ks_dice, dice);
-		if (likely(reciprocal_scale(upper_32_bits(dice), config->sample) >= bytes && address))
-			return NULL;
-	}
+	if (static_branch_unlikely(&ks_sampling) &&
+	    likely(reciprocal_scale(ks_roll(), config->sample) >= bytes && address))
+		return NULL;
 	return config;
 }
 

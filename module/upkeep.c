@@ -28,7 +28,7 @@ static void resize(struct work_struct *work)
 	struct ks_books *books = ks_books_get();
 
 	if (books)
-		ks_objects_maintain(&books->objects);
+		ks_capacity_maintain(books);
 	ks_books_put(books);
 }
 
@@ -67,7 +67,7 @@ static u64 cap_age(unsigned long address, u64 entry, void *unused)
 
 	if (ks_entry_age(entry, now) <= KS_AGE_CAP)
 		return entry;
-	return ks_entry(ks_entry_handle(entry), ks_entry_size(entry), now - KS_AGE_CAP);
+	return (entry & ~KS_ENTRY_BORN) | FIELD_PREP(KS_ENTRY_BORN, now - KS_AGE_CAP);
 }
 
 static void keep_time(struct ks_books *books)
@@ -75,9 +75,8 @@ static void keep_time(struct ks_books *books)
 	time64_t now = ks_now();
 
 	if (now - books->interval_began >= ks_config_locked()->interval) {
-		ks_sites_end_interval(&books->sites);
+		ks_sites_end_interval(&books->sites, ++books->intervals);
 		books->interval_began = now;
-		books->intervals++;
 	}
 	if (now - books->ages_capped >= KS_AGE_CAP) {
 		ks_objects_walk(&books->objects, cap_age, NULL);

@@ -35,7 +35,7 @@ void ks_budget_refund(struct ks_budget *budget, size_t bytes)
  * kvmalloc() rounds up, to a power of two or to huge pages. For a large array,
  * which hooks reach at random, the huge pages are worth it, and are charged.
  */
-static size_t footprint(size_t bytes)
+size_t ks_budget_footprint(size_t bytes)
 {
 	return bytes > SZ_1M && bytes <= INT_MAX ? round_up(bytes, SZ_2M) : bytes;
 }
@@ -51,14 +51,14 @@ void *ks_budget_alloc(struct ks_budget *budget, size_t bytes)
 {
 	void *memory;
 
-	if (!ks_budget_charge(budget, footprint(bytes)))
+	if (!ks_budget_charge(budget, ks_budget_footprint(bytes)))
 		return NULL;
 	if (bytes > PAGE_SIZE && bytes < SZ_1M && !is_power_of_2(bytes))
 		memory = __vmalloc(bytes, GFP_BUDGET);
 	else
 		memory = kvmalloc(bytes, GFP_BUDGET);
 	if (!memory)
-		ks_budget_refund(budget, footprint(bytes));
+		ks_budget_refund(budget, ks_budget_footprint(bytes));
 	return memory;
 }
 
@@ -67,7 +67,7 @@ void ks_budget_free(struct ks_budget *budget, const void *memory, size_t bytes)
 	if (!memory)
 		return;
 	kvfree(memory);
-	ks_budget_refund(budget, footprint(bytes));
+	ks_budget_refund(budget, ks_budget_footprint(bytes));
 }
 
 void __percpu *ks_budget_alloc_percpu(struct ks_budget *budget, size_t bytes)
@@ -92,14 +92,15 @@ void ks_budget_free_percpu(struct ks_budget *budget, void __percpu *memory, size
 }
 
 /*
- * What is never given back stops at two thirds of the limit. The rest is for
- * reports, rebuilds and a reset, which must still work when the tables are full.
+ * What is never given back stops at half of the limit. The rest is for objects,
+ * and for reports, scans and a reset, which must work when the tables are full.
  */
 bool ks_budget_may_grow(struct ks_budget *budget, size_t bytes)
 {
 	unsigned long limit = READ_ONCE(budget->limit), kept = ks_budget_kept(budget) + bytes;
 
-	return kept <= limit / 3 * 2 && kept + budget->spare <= limit;
+	return kept <= limit / 2 + atomic_long_read(&budget->elastic) &&
+	       kept + budget->spare <= limit;
 }
 
 void *ks_array_alloc(struct ks_budget *budget, size_t header, size_t bytes)
@@ -134,13 +135,13 @@ static void free_retired(struct rcu_head *rcu)
 {
 	struct ks_array *array = container_of(rcu, struct ks_array, rcu);
 
-	atomic_long_sub(footprint(array->bytes), &array->budget->retired);
+	atomic_long_sub(ks_budget_footprint(array->bytes), &array->budget->retired);
 	ks_array_free(array);
 }
 
 void ks_array_retire(struct ks_array *array)
 {
-	atomic_long_add(footprint(array->bytes), &array->budget->retired);
+	atomic_long_add(ks_budget_footprint(array->bytes), &array->budget->retired);
 	call_rcu(&array->rcu, free_retired);
 }
 

@@ -21,6 +21,7 @@
  * struct ks_budget - a limit on memory
  * @used: bytes handed out
  * @retired: the part of @used that only waits for a grace period
+ * @elastic: the part of @used that shrinks when others need the room
  * @limit: what @used may not exceed; can change at any time
  * @spare: what growth leaves free, at the least
  * @wanted: the limit that the last refused request would have needed
@@ -29,6 +30,7 @@
 struct ks_budget {
 	atomic_long_t used;
 	atomic_long_t retired;
+	atomic_long_t elastic;
 	unsigned long limit;
 	unsigned long spare;
 	unsigned long wanted;
@@ -69,6 +71,8 @@ void ks_array_free(void *header);
 void ks_array_retire(struct ks_array *array);
 
 bool ks_budget_may_grow(struct ks_budget *budget, size_t bytes);
+/* What a request of @bytes is charged. */
+size_t ks_budget_footprint(size_t bytes);
 /* The largest request that is charged no more than @room. */
 size_t ks_budget_fit(size_t room);
 
@@ -76,6 +80,12 @@ size_t ks_budget_fit(size_t room);
 static inline unsigned long ks_budget_kept(struct ks_budget *budget)
 {
 	return max(atomic_long_read(&budget->used) - atomic_long_read(&budget->retired), 0L);
+}
+
+/* What can be handed out right now. */
+static inline unsigned long ks_budget_room(struct ks_budget *budget)
+{
+	return max((long)READ_ONCE(budget->limit) - atomic_long_read(&budget->used), 0L);
 }
 
 static inline void ks_budget_wake(struct ks_budget *budget)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/cpu.h>
 #include <linux/err.h>
+#include <linux/log2.h>
 #include <linux/sched.h>
 
 #include "sites.h"
@@ -103,7 +104,8 @@ s64 *ks_sites_tally(struct ks_sites *sites, struct ks_site *site)
 		evict(tally);
 		tally->site = site;
 		tally->unit = site->key.unit;
-		tally->plain = site->key.unit && !site->key.sample ? site->handle : 0;
+		if (site->key.unit && !site->key.sample && !READ_ONCE(site->shift))
+			tally->plain = site->handle;
 	}
 	return tally->counters;
 }
@@ -178,6 +180,17 @@ void ks_sites_stats(struct ks_sites *sites, struct ks_table_stats *stats)
 	ks_sites_walk(sites, measure_site, &measure);
 }
 
+s64 ks_site_objects(const struct ks_site *site)
+{
+	s64 objects = atomic64_read(&site->counters[KS_ALLOCS]) +
+		      atomic64_read(&site->counters[KS_CORRECTION]);
+	unsigned int i;
+
+	for (i = 0; i < KS_AGES; i++)
+		objects -= atomic64_read(&site->counters[KS_FREES + i]);
+	return max_t(s64, objects, 0);
+}
+
 /* A free can reach the site before its allocation does; nothing reads below 0. */
 void ks_site_read(struct ks_site *site, struct ks_reading *reading)
 {
@@ -190,7 +203,7 @@ void ks_site_read(struct ks_site *site, struct ks_reading *reading)
 	reading->frees = 0;
 	for (i = 0; i < KS_AGES; i++)
 		reading->frees += counters[KS_FREES + i];
-	reading->objects = max_t(s64, counters[KS_ALLOCS] - reading->frees, 0);
+	reading->objects = ks_site_objects(site);
 	reading->grown_bytes = counters[KS_BYTES] - history->base_bytes;
 	reading->grown_objects = reading->objects - history->base_objects;
 	history->peak = max(history->peak, counters[KS_BYTES]);
@@ -215,7 +228,39 @@ void ks_sites_baseline(struct ks_sites *sites)
 	ks_sites_walk(sites, set_baseline, NULL);
 }
 
-static int end_interval(struct ks_site *site, void *unused)
+/* The intervals from one checkpoint to the next. It doubles when they run out. */
+static u32 checkpoint_step(u32 intervals)
+{
+	return roundup_pow_of_two(DIV_ROUND_UP(intervals, KS_CHECKPOINTS) ?: 1);
+}
+
+static void keep_checkpoint(struct ks_history *history, u32 number, s64 bytes)
+{
+	u32 step = checkpoint_step(number), i;
+
+	if (step != checkpoint_step(number - 1))
+		for (i = 0; i < KS_CHECKPOINTS / 2; i++)
+			history->checkpoints[i] = history->checkpoints[2 * i + 1];
+	if (!(number % step))
+		history->checkpoints[number / step - 1] = bytes;
+}
+
+/* Each step must have at least a quarter of an even share of the growth. */
+bool ks_site_grew_steadily(const struct ks_site *site, s64 grown, u32 intervals)
+{
+	const struct ks_history *history = &site->history;
+	u32 steps = intervals / checkpoint_step(intervals), i;
+	s64 before = history->base_bytes;
+
+	if (grown <= 0 || steps < KS_CHECKPOINTS / 2)
+		return false;
+	for (i = 0; i < steps; before = history->checkpoints[i++])
+		if ((history->checkpoints[i] - before) * 4 * steps < grown)
+			return false;
+	return true;
+}
+
+static int end_interval(struct ks_site *site, void *number)
 {
 	s64 bytes = max_t(s64, atomic64_read(&site->counters[KS_BYTES]), 0);
 	struct ks_history *history = &site->history;
@@ -223,13 +268,14 @@ static int end_interval(struct ks_site *site, void *unused)
 	history->peak = max(history->peak, bytes);
 	history->rising += bytes > history->last_bytes;
 	history->last_bytes = bytes;
+	keep_checkpoint(history, *(u32 *)number, bytes);
 	return 0;
 }
 
-void ks_sites_end_interval(struct ks_sites *sites)
+void ks_sites_end_interval(struct ks_sites *sites, u32 number)
 {
 	ks_sites_flush(sites);
-	ks_sites_walk(sites, end_interval, NULL);
+	ks_sites_walk(sites, end_interval, &number);
 }
 
 void ks_site_move(struct ks_site *from, struct ks_site *to)
@@ -245,11 +291,20 @@ void ks_site_move(struct ks_site *from, struct ks_site *to)
 	}
 	if (to) {
 		WRITE_ONCE(to->merged, READ_ONCE(from->merged));
+		if (READ_ONCE(from->fills_slots))
+			WRITE_ONCE(to->fills_slots, true);
+		WRITE_ONCE(to->max_shift, max(READ_ONCE(to->max_shift), READ_ONCE(from->max_shift)));
+		WRITE_ONCE(to->missed_at, max(READ_ONCE(to->missed_at), READ_ONCE(from->missed_at)));
+		atomic_add(atomic_read(&from->missed_frees), &to->missed_frees);
+		for (i = 0; i < KS_CHECKPOINTS; i++)
+			to->history.checkpoints[i] += history->checkpoints[i];
 		to->history.peak = max(to->history.peak, history->peak);
 		to->history.base_bytes += history->base_bytes;
 		to->history.base_objects += history->base_objects;
 		to->history.last_bytes += history->last_bytes;
 		to->history.rising = max(to->history.rising, history->rising);
 	}
+	WRITE_ONCE(from->max_shift, 0);
+	atomic_set(&from->missed_frees, 0);
 	*history = (struct ks_history){};
 }

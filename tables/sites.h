@@ -26,6 +26,7 @@
 #define KS_MAX_CHAIN 64
 #define KS_TALLIES 256
 #define KS_AGES 5
+#define KS_CHECKPOINTS 6
 
 enum ks_counter {
 	KS_ALLOCS,
@@ -33,6 +34,8 @@ enum ks_counter {
 	KS_REQUESTED,	/* live */
 	KS_FREES,	/* one for each class of lifetime */
 	KS_FAILED = KS_FREES + KS_AGES,
+	KS_WEIGHTED,	/* live objects that each stand for several */
+	KS_CORRECTION,	/* signed: the live objects, less allocations, plus frees */
 	KS_COUNTERS
 };
 
@@ -62,6 +65,7 @@ struct ks_site_key {
  * @base_bytes: at the baseline
  * @base_objects: at the baseline
  * @last_bytes: at the end of the last interval
+ * @checkpoints: the bytes at even steps of the time since the baseline
  * @rising: intervals since the baseline in which the bytes rose
  */
 struct ks_history {
@@ -69,6 +73,7 @@ struct ks_history {
 	s64 base_bytes;
 	s64 base_objects;
 	s64 last_bytes;
+	s64 checkpoints[KS_CHECKPOINTS];
 	u32 rising;
 };
 
@@ -78,6 +83,11 @@ struct ks_site {
 	u32 next;
 	u32 successor;	/* for the owner, while it moves sites */
 	bool merged;	/* the cache has been seen to serve other names too */
+	bool fills_slots;	/* its owner may write past the size that it asked for */
+	u8 shift;	/* only one in 2^@shift of its objects is kept now */
+	u8 max_shift;	/* the most that it has ever been thinned out */
+	atomic_t missed_frees;
+	u32 missed_at;	/* the second in which the last of them came to light */
 	atomic64_t counters[KS_COUNTERS];
 	struct ks_history history;
 };
@@ -91,7 +101,7 @@ struct ks_reading {
 	s64 grown_objects;
 };
 
-/* @plain is the site's handle if each of its objects is worth just @unit bytes, or else 0. */
+/* @plain is the site's handle if all its objects are kept, and have @unit bytes; else 0. */
 struct ks_tally {
 	u32 plain;
 	u32 unit;
@@ -123,12 +133,24 @@ void ks_sites_flush(struct ks_sites *sites);
 int ks_sites_walk(struct ks_sites *sites, ks_site_visit_t *visit, void *arg);
 void ks_sites_stats(struct ks_sites *sites, struct ks_table_stats *stats);
 
+/* Any context: the live objects, without what CPUs have not flushed. */
+s64 ks_site_objects(const struct ks_site *site);
 /* Reading also raises the peak. */
 void ks_site_read(struct ks_site *site, struct ks_reading *reading);
 void ks_sites_baseline(struct ks_sites *sites);
-void ks_sites_end_interval(struct ks_sites *sites);
+/* @number counts the intervals since the baseline, from 1. */
+void ks_sites_end_interval(struct ks_sites *sites, u32 number);
+/* Whether @grown bytes came a part at a time throughout the @intervals, and so have a rate. */
+bool ks_site_grew_steadily(const struct ks_site *site, s64 grown, u32 intervals);
 /* Move counters and history to @to, or reset them if it is NULL. Flush first. */
 void ks_site_move(struct ks_site *from, struct ks_site *to);
+
+/* Whether its live figures are estimates. Flush first. */
+static inline bool ks_site_is_estimated(const struct ks_site *site)
+{
+	return site->key.sample || READ_ONCE(site->shift) ||
+	       atomic64_read(&site->counters[KS_WEIGHTED]) > 0;
+}
 
 static inline struct ks_site *ks_site(const struct ks_sites *sites, u32 handle)
 {

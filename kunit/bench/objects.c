@@ -144,7 +144,8 @@ static bool objects_add(void *objects, unsigned long address, u64 value)
 {
 	u64 replaced;
 
-	return ks_objects_register(objects, address, value, &replaced) && !replaced;
+	return (likely(ks_objects_register(objects, address, value, &replaced)) ||
+		ks_objects_register_crowded(objects, address, value)) && !replaced;
 }
 
 static u64 objects_remove(void *objects, unsigned long address)
@@ -175,7 +176,7 @@ void ks_bench_objects(struct kunit *test)
 	struct ks_objects *objects = ks_test_new(test, struct ks_objects, 1);
 
 	ks_test_defer(test, destroy_objects, objects);
-	KUNIT_ASSERT_EQ(test, ks_objects_init(objects, budget, MIN_SLOTS, on_lost), 0);
+	KUNIT_ASSERT_EQ(test, ks_objects_init(objects, budget, MIN_SLOTS, KS_SHARDS, on_lost), 0);
 	measure(test, &side, objects);
 }
 

@@ -4,6 +4,7 @@
 #include <linux/percpu.h>
 #include <linux/shmem_fs.h>
 #include <linux/vmalloc.h>
+#include <trace/events/kmem.h>
 
 #include "planted.h"
 
@@ -14,6 +15,7 @@
 static void *planted_orphans[ORPHANS];
 static unsigned int planted_orphan_count;
 static struct file *planted_file;
+static void **planted_tails;
 
 static noinline void planted_plain(void)
 {
@@ -25,8 +27,8 @@ static noinline void planted_cycle(void)
 {
 	struct planted *first = planted_new(), *second = planted_new();
 
-	first->child = second;
-	second->child = first;
+	WRITE_ONCE(first->child, second);
+	WRITE_ONCE(second->child, first);
 }
 
 static noinline void *planted_behind(void)
@@ -36,7 +38,10 @@ static noinline void *planted_behind(void)
 
 static noinline void planted_front(void)
 {
-	planted_new()->child = planted_behind();
+	struct planted *front = planted_new();
+
+	/* The compiler would drop a plain store to an object that is lost. */
+	WRITE_ONCE(front->child, planted_behind());
 }
 
 static noinline void *planted_behind_area(void)
@@ -49,7 +54,7 @@ static noinline void planted_area(void)
 	void **area = vzalloc(2 * PAGE_SIZE);
 
 	if (area)
-		area[PAGE_SIZE / sizeof(*area)] = planted_behind_area();
+		WRITE_ONCE(area[PAGE_SIZE / sizeof(*area)], planted_behind_area());
 }
 
 static noinline void planted_percpu(void)
@@ -88,6 +93,54 @@ static noinline void planted_filed(void)
 	kernel_write(planted_file, &object, sizeof(object), &planted_file->f_pos);
 }
 
+static noinline void planted_small(void)
+{
+	void *object = kzalloc(64, GFP_KERNEL | __GFP_NOFAIL);
+
+	OPTIMIZER_HIDE_VAR(object);
+}
+
+static noinline void *planted_behind_tail(void)
+{
+	return planted_new();
+}
+
+/* The only pointer is past the end of a held object, as if the slot's last owner had left it. */
+static noinline void planted_tail(void)
+{
+	void **holder = kmalloc(PLANTED_SHORT, GFP_KERNEL | __GFP_NOFAIL);
+
+	memset(holder, 0, PLANTED_SHORT);
+	planted_set_slot_end(holder, PLANTED_SLOT, planted_behind_tail());
+	*holder = planted_tails;
+	planted_tails = holder;
+}
+
+/* Leaves pointers in the pages of kfree_rcu(), to slots that later leaks take. */
+static noinline void planted_rcu(void)
+{
+	struct {
+		struct rcu_head rcu;
+		char rest[sizeof(struct planted) - sizeof(struct rcu_head)];
+	} *object = (void *)planted_new();
+
+	kfree_rcu(object, rcu);
+}
+
+/* As a free that no hook sees: the allocation is announced after the free. Not a leak. */
+static noinline void planted_unseen_free(void)
+{
+	void *objects[STALE];
+	int i;
+
+	for (i = 0; i < STALE; i++)
+		objects[i] = kmalloc(PAGE_SIZE, GFP_KERNEL | __GFP_NOFAIL);
+	for (i = 0; i < STALE; i++)
+		kfree(objects[i]);
+	for (i = 0; i < STALE; i++)
+		trace_kmalloc(0, objects[i], PAGE_SIZE, PAGE_SIZE, GFP_KERNEL, NUMA_NO_NODE);
+}
+
 static noinline void planted_orphan(void)
 {
 	WRITE_ONCE(planted_orphans[planted_orphan_count++ % ORPHANS], planted_new());
@@ -102,6 +155,10 @@ const struct planted_op planted_lost_ops[] = {
 	PLANTED_OP(large),
 	PLANTED_OP(stale),
 	PLANTED_OP(filed),
+	PLANTED_OP(small),
+	PLANTED_OP(tail),
+	PLANTED_OP(rcu),
+	PLANTED_OP(unseen_free),
 	PLANTED_OP(orphan),
 	{}
 };
@@ -118,6 +175,12 @@ int planted_lost_init(void)
 
 void planted_lost_exit(void)
 {
+	while (planted_tails) {
+		void **holder = planted_tails;
+
+		planted_tails = *holder;
+		kfree(holder);
+	}
 	/* Our pages can be handed out again without being cleared. */
 	memzero_explicit(planted_orphans, sizeof(planted_orphans));
 	fput(planted_file);

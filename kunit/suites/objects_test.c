@@ -14,6 +14,8 @@ struct fixture {
 	struct ks_objects objects;
 	unsigned int lost;
 	unsigned int lost_in_range;	/* those that put_range() could have made */
+	atomic64_t weight;		/* the sum of the values, while they are thinned out */
+	atomic_t changes;
 };
 
 KUNIT_DEFINE_ACTION_WRAPPER(destroy_objects, ks_objects_destroy, struct ks_objects *);
@@ -39,14 +41,27 @@ static void count_lost(struct ks_objects *objects, unsigned long address, u64 va
 	fixture_of(objects)->lost_in_range += address == address_of(value - 1);
 }
 
-static struct ks_objects *new_objects(struct kunit *test, u32 min_slots)
+static struct ks_objects *new_shards(struct kunit *test, u32 min_slots, unsigned int shards)
 {
 	struct ks_budget *budget = ks_test_budget(test);
 	struct ks_objects *objects = &ks_test_new(test, struct fixture, 1)->objects;
 
 	ks_test_defer(test, destroy_objects, objects);
-	KUNIT_ASSERT_EQ(test, ks_objects_init(objects, budget, min_slots, count_lost), 0);
+	KUNIT_ASSERT_EQ(test, ks_objects_init(objects, budget, min_slots, shards, count_lost), 0);
 	return objects;
+}
+
+/* Most cases look at a single shard. */
+static struct ks_objects *new_objects(struct kunit *test, u32 min_slots)
+{
+	return new_shards(test, min_slots, 1);
+}
+
+static bool register_up_to_full(struct ks_objects *objects, unsigned long address, u64 value,
+				u64 *replaced)
+{
+	return ks_objects_register(objects, address, value, replaced) ||
+	       ks_objects_register_crowded(objects, address, value);
 }
 
 /* Returns the value that was replaced, or -ENOSPC. */
@@ -54,7 +69,7 @@ static s64 put(struct ks_objects *objects, unsigned long address, u64 value)
 {
 	u64 replaced;
 
-	return in_hook(ks_objects_register(objects, address, value, &replaced)) ? replaced : -ENOSPC;
+	return in_hook(register_up_to_full(objects, address, value, &replaced)) ? replaced : -ENOSPC;
 }
 
 static u64 take(struct ks_objects *objects, unsigned long address)
@@ -90,7 +105,7 @@ static struct ks_table_stats stats_of(struct ks_objects *objects)
 
 static struct ks_object_array *array_of(struct ks_objects *objects)
 {
-	return rcu_dereference_protected(objects->array, true);
+	return rcu_dereference_protected(objects->arrays[0], true);
 }
 
 /* Returns whether the table was rebuilt. */
@@ -106,8 +121,10 @@ static void grow_to(struct kunit *test, struct ks_objects *objects, u32 count)
 {
 	u32 n = 0;
 
-	while ((n = put_range(objects, n, count)) < count)
-		KUNIT_ASSERT_TRUE(test, maintain(test, objects));
+	while ((n = put_range(objects, n, count)) < count) {
+		maintain(test, objects);
+		KUNIT_ASSERT_GT(test, in_hook(ks_objects_room(objects, address_of(n))), 0);
+	}
 	maintain(test, objects);
 }
 
@@ -124,7 +141,9 @@ static void registers_replaces_and_unregisters(struct kunit *test)
 	}
 	KUNIT_EXPECT_EQ(test, ks_objects_count(objects), ARRAY_SIZE(addresses));
 	for (i = 0; i < ARRAY_SIZE(addresses); i++) {
+		KUNIT_EXPECT_EQ(test, in_hook(ks_objects_find(objects, addresses[i])), U64_MAX - i);
 		KUNIT_EXPECT_EQ(test, take(objects, addresses[i]), U64_MAX - i);
+		KUNIT_EXPECT_EQ(test, in_hook(ks_objects_find(objects, addresses[i])), 0);
 		KUNIT_EXPECT_EQ(test, take(objects, addresses[i]), 0);
 	}
 	KUNIT_EXPECT_EQ(test, ks_objects_count(objects), 0);
@@ -229,6 +248,20 @@ static void asks_to_grow_at_65_percent_and_refuses_at_90(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, put_range(objects, 0, MIN_SLOTS), MIN_SLOTS);
 }
 
+static void keeps_the_last_tenth_for_those_who_insist(struct kunit *test)
+{
+	struct ks_objects *objects = new_objects(test, MIN_SLOTS);
+	u64 replaced;
+	u32 n = 0;
+
+	while (in_hook(ks_objects_register(objects, address_of(n), n + 1, &replaced)))
+		n++;
+	KUNIT_EXPECT_EQ(test, n, MIN_SLOTS * 80 / 100);
+	KUNIT_EXPECT_EQ(test, in_hook(ks_objects_room(objects, address_of(n))), MIN_SLOTS / 10);
+	KUNIT_EXPECT_EQ(test, put_range(objects, n, MIN_SLOTS), n + MIN_SLOTS / 10);
+	KUNIT_EXPECT_EQ(test, in_hook(ks_objects_room(objects, address_of(n))), 0);
+}
+
 static void grows_while_used_slots_are_unreported(struct kunit *test)
 {
 	struct ks_objects *objects = new_objects(test, SZ_8K);
@@ -303,36 +336,69 @@ static void keeps_its_objects_when_a_rebuild_has_no_memory(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, take_range(objects, 0, 100), 100);
 }
 
-/* Fill the table as far as the budget lets it grow; then it must still prune. */
-static void expect_growth_to(struct kunit *test, size_t others, size_t bytes)
+#define LIMIT (3 * SZ_32K)
+
+static size_t bytes_of(struct ks_objects *objects)
 {
-	struct ks_objects *objects = new_objects(test, MIN_SLOTS);
-	struct ks_budget *budget = objects->budget;
-	void *other = ks_budget_alloc(budget, others);
+	return stats_of(objects).slots * sizeof(struct ks_object_slot);
+}
+
+/* Fill the table as far as the budget lets it grow. Returns the number of objects. */
+static u32 fill(struct kunit *test, struct ks_objects *objects)
+{
+	size_t bytes;
 	u32 n = 0;
 
-	budget->limit = 3 * SZ_32K;
+	objects->budget->limit = LIMIT;
 	do {
+		bytes = bytes_of(objects);
 		n = put_range(objects, n, U32_MAX);
-	} while (maintain(test, objects));
-	KUNIT_EXPECT_LE(test, array_of(objects)->array.bytes, bytes);
-	KUNIT_EXPECT_GT(test, array_of(objects)->array.bytes, bytes - SZ_1K);
+		maintain(test, objects);
+	} while (bytes_of(objects) != bytes);
+	return n;
+}
+
+/* A table that is as large as it may be must still prune. */
+static void expect_growth_to(struct kunit *test, size_t others, size_t bytes)
+{
+	struct ks_objects *objects = new_shards(test, MIN_SLOTS, KS_SHARDS);
+	void *other = ks_budget_alloc(objects->budget, others);
+	u32 n = fill(test, objects);
+
+	KUNIT_EXPECT_LE(test, bytes_of(objects), bytes);
+	KUNIT_EXPECT_GT(test, bytes_of(objects), bytes - SZ_1K);
+	KUNIT_EXPECT_EQ(test, ks_objects_capacity(objects), stats_of(objects).slots * 62 / 100);
 
 	KUNIT_EXPECT_EQ(test, take_range(objects, 0, n / 8), n / 8);
 	KUNIT_EXPECT_TRUE(test, maintain(test, objects));
-	KUNIT_EXPECT_EQ(test, put_range(objects, n, n + n / 8), n + n / 8);
-	KUNIT_EXPECT_EQ(test, take_range(objects, 0, 2 * n), n);
-	ks_budget_free(budget, other, others);
+	KUNIT_EXPECT_EQ(test, put_range(objects, n, n + n / 10), n + n / 10);
+	KUNIT_EXPECT_EQ(test, take_range(objects, 0, 2 * n), n - n / 8 + n / 10);
+	ks_budget_free(objects->budget, other, others);
 }
 
-static void takes_at_most_a_third_of_the_budget(struct kunit *test)
+static void fills_three_quarters_of_the_budget(struct kunit *test)
 {
-	expect_growth_to(test, 1, SZ_32K);
+	expect_growth_to(test, 1, LIMIT / 4 * 3);
 }
 
 static void leaves_room_to_prune_in_a_budget_that_others_use(struct kunit *test)
 {
-	expect_growth_to(test, SZ_64K, SZ_16K);
+	expect_growth_to(test, LIMIT / 2, LIMIT / 4);
+}
+
+static void shrinks_when_others_take_the_room(struct kunit *test)
+{
+	struct ks_objects *objects = new_shards(test, MIN_SLOTS, KS_SHARDS);
+	u32 n = fill(test, objects);
+	size_t before = bytes_of(objects);
+
+	take_range(objects, n / 2, n);
+	KUNIT_ASSERT_TRUE(test, ks_budget_may_grow(objects->budget, SZ_4K));
+	KUNIT_ASSERT_TRUE(test, ks_budget_charge(objects->budget, SZ_4K));
+	KUNIT_EXPECT_TRUE(test, maintain(test, objects));
+	KUNIT_EXPECT_LE(test, bytes_of(objects), before - SZ_4K);
+	KUNIT_EXPECT_EQ(test, take_range(objects, 0, n), n / 2);
+	ks_budget_refund(objects->budget, SZ_4K);
 }
 
 /* As when a burst of allocations comes just after a shrinking table was sized. */
@@ -354,7 +420,7 @@ static void counts_what_a_rebuild_has_no_room_for(struct kunit *test)
 static int set_up_objects(struct ks_budget *budget)
 {
 	struct ks_objects objects;
-	int err = ks_objects_init(&objects, budget, MIN_SLOTS, count_lost);
+	int err = ks_objects_init(&objects, budget, MIN_SLOTS, KS_SHARDS, count_lost);
 
 	ks_objects_destroy(&objects);
 	return err;
@@ -365,7 +431,7 @@ static void survives_each_failed_allocation(struct kunit *test)
 	struct ks_objects zeroed = {};
 
 	ks_objects_destroy(&zeroed);
-	KUNIT_EXPECT_EQ(test, ks_test_each_failure(test, set_up_objects), 2);
+	KUNIT_EXPECT_EQ(test, ks_test_each_failure(test, set_up_objects), 1 + KS_SHARDS);
 }
 
 static u64 forget_or_replace(unsigned long address, u64 value, void *unused)
@@ -416,12 +482,12 @@ struct heap {
 /* Few enough that one interrupt changes each twice. */
 #define HOT_CELLS 16
 
-static struct heap *new_heap(struct kunit *test, u32 count)
+static struct heap *new_heap(struct kunit *test, u32 count, unsigned int shards)
 {
 	struct heap *heap = ks_test_new(test, struct heap, 1);
 	u32 n;
 
-	heap->objects = new_objects(test, MIN_SLOTS);
+	heap->objects = new_shards(test, shards * MIN_SLOTS, shards);
 	heap->cells = ks_test_new(test, struct cell, count);
 	heap->count = count;
 	heap->fill_percent = 80;
@@ -444,7 +510,7 @@ static bool change(struct heap *heap, struct cell *cell, struct rnd_state *rando
 
 	if (ks_below(random, 100) < READ_ONCE(heap->fill_percent)) {
 		cell->value = (u64)prandom_u32_state(random) << 32 | lower_32_bits(cell->address);
-		if (!ks_objects_register(heap->objects, cell->address, cell->value, &found))
+		if (!register_up_to_full(heap->objects, cell->address, cell->value, &found))
 			cell->value = 0;
 	} else {
 		found = ks_objects_unregister(heap->objects, cell->address);
@@ -475,7 +541,7 @@ static void drain(struct kunit *test, struct heap *heap)
 static void agrees_with_the_model(struct kunit *test)
 {
 	struct rnd_state *random = ks_test_random(test);
-	struct heap *heap = new_heap(test, 1000);
+	struct heap *heap = new_heap(test, 1000, KS_SHARDS);
 	unsigned int step;
 
 	for (step = 0; step < 30000; step++) {
@@ -520,7 +586,7 @@ static void grow_and_shrink(struct kunit *test, void *arg)
 
 static void grows_and_shrinks_under_racers(struct kunit *test)
 {
-	struct heap *heap = new_heap(test, 3000);
+	struct heap *heap = new_heap(test, 3000, 1);
 
 	ks_test_race(test, change_next, grow_and_shrink, heap);
 	drain(test, heap);
@@ -554,7 +620,7 @@ static void rebuild_and_change(struct kunit *test, void *arg)
 
 static void racers_meet_every_step_of_a_move(struct kunit *test)
 {
-	struct heap *heap = new_heap(test, HOT_CELLS);
+	struct heap *heap = new_heap(test, HOT_CELLS, 1);
 
 	heap->fill_percent = 60;
 	heap->worker.random = *ks_test_random(test);
@@ -564,15 +630,71 @@ static void racers_meet_every_step_of_a_move(struct kunit *test)
 	KUNIT_EXPECT_GT(test, heap->rebuilds, 0);
 }
 
+/* Leaves out an object that has been through a rebuild, and doubles one that has not. */
+static u64 double_or_drop(struct ks_objects *objects, u64 value)
+{
+	return value == 1 ? 2 : 0;
+}
+
+static void weigh_change(struct ks_objects *objects, unsigned long address, u64 old, u64 new)
+{
+	atomic64_add(new - old, &fixture_of(objects)->weight);
+	atomic_inc(&fixture_of(objects)->changes);
+}
+
+static bool toggle_next(struct ks_racer *racer, void *arg)
+{
+	struct heap *heap = arg;
+	struct cell *cell = &heap->cells[(racer->position++ + racer->id * 7) % heap->count];
+	atomic64_t *weight = &fixture_of(heap->objects)->weight;
+	u64 replaced = 0;
+
+	if (test_and_set_bit_lock(0, &cell->busy))
+		return true;
+	if (!cell->value)
+		atomic64_add(register_up_to_full(heap->objects, cell->address, 1, &replaced), weight);
+	else
+		atomic64_sub(ks_objects_unregister(heap->objects, cell->address), weight);
+	if (replaced)
+		racer->fault = "an object came back";
+	cell->value = !cell->value;
+	clear_bit_unlock(0, &cell->busy);
+	return ks_race_is_young(racer);
+}
+
+static void thin_now(struct kunit *test, void *arg)
+{
+	static const struct ks_thinner thinner = { double_or_drop, weigh_change };
+	struct heap *heap = arg;
+
+	KUNIT_EXPECT_EQ(test, ks_objects_thin(heap->objects, &thinner), 0);
+}
+
+/* An unregister returns the old value or the new one, and the thinner is told which. */
+static void thinning_under_racers_balances(struct kunit *test)
+{
+	struct heap *heap = new_heap(test, HOT_CELLS + 3, KS_SHARDS);
+	struct fixture *fixture = fixture_of(heap->objects);
+	u64 left = 0;
+	u32 n;
+
+	ks_test_race(test, toggle_next, thin_now, heap);
+	for (n = 0; n < heap->count; n++)
+		left += take(heap->objects, heap->cells[n].address);
+	KUNIT_EXPECT_EQ(test, atomic64_read(&fixture->weight), left);
+	KUNIT_EXPECT_GT(test, atomic_read(&fixture->changes), 0);
+	KUNIT_EXPECT_EQ(test, ks_objects_count(heap->objects), 0);
+}
+
 /* A hook that saw no successor may still register in the old array. */
 static bool linger(struct ks_racer *racer, void *arg)
 {
 	struct heap *heap = arg;
-	struct ks_object_array *array = rcu_dereference_sched(heap->objects->array);
+	struct ks_object_array *array = rcu_dereference_sched(heap->objects->arrays[0]);
 
 	if (in_task() && !READ_ONCE(array->next)) {
 		udelay(200);
-		if (rcu_access_pointer(heap->objects->array) != array)
+		if (rcu_access_pointer(heap->objects->arrays[0]) != array)
 			racer->fault = "a rebuild did not wait for this hook";
 	}
 	return !READ_ONCE(heap->done);
@@ -589,7 +711,7 @@ static void rebuild_a_few_times(struct kunit *test, void *arg)
 
 static void a_rebuild_waits_for_the_hooks_before_it(struct kunit *test)
 {
-	ks_test_race(test, linger, rebuild_a_few_times, new_heap(test, 1));
+	ks_test_race(test, linger, rebuild_a_few_times, new_heap(test, 1, 1));
 }
 
 static u64 expect_own_value(unsigned long address, u64 value, void *arg)
@@ -610,7 +732,7 @@ static void walk_now(struct kunit *test, void *arg)
 
 static void a_walker_is_not_fooled_by_a_reused_slot(struct kunit *test)
 {
-	struct heap *heap = new_heap(test, HOT_CELLS);
+	struct heap *heap = new_heap(test, HOT_CELLS, 1);
 
 	heap->fill_percent = 50;
 	heap->crowded = true;
@@ -675,7 +797,7 @@ static bool change_during_census(struct ks_racer *racer, void *census)
 static void workers_share_a_walk_and_see_each_object_once(struct kunit *test)
 {
 	struct census *census = ks_test_new(test, struct census, 1);
-	struct heap *heap = new_heap(test, 500);
+	struct heap *heap = new_heap(test, 500, KS_SHARDS);
 	unsigned int i;
 
 	census->heap = heap;
@@ -699,18 +821,21 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(colliding_addresses_agree_with_the_model),
 	KUNIT_CASE(objects_of_every_size_spread_out),
 	KUNIT_CASE(asks_to_grow_at_65_percent_and_refuses_at_90),
+	KUNIT_CASE(keeps_the_last_tenth_for_those_who_insist),
 	KUNIT_CASE(grows_while_used_slots_are_unreported),
 	KUNIT_CASE(stays_a_third_to_two_thirds_full),
 	KUNIT_CASE(prunes_in_place_of_growing),
 	KUNIT_CASE(keeps_its_objects_when_a_rebuild_has_no_memory),
-	KUNIT_CASE(takes_at_most_a_third_of_the_budget),
+	KUNIT_CASE(fills_three_quarters_of_the_budget),
 	KUNIT_CASE(leaves_room_to_prune_in_a_budget_that_others_use),
+	KUNIT_CASE(shrinks_when_others_take_the_room),
 	KUNIT_CASE(counts_what_a_rebuild_has_no_room_for),
 	KUNIT_CASE(survives_each_failed_allocation),
 	KUNIT_CASE(a_walker_can_replace_and_forget),
 	KUNIT_CASE(agrees_with_the_model),
 	KUNIT_CASE(grows_and_shrinks_under_racers),
 	KUNIT_CASE_SLOW(racers_meet_every_step_of_a_move),
+	KUNIT_CASE_SLOW(thinning_under_racers_balances),
 	KUNIT_CASE(a_rebuild_waits_for_the_hooks_before_it),
 	KUNIT_CASE_SLOW(a_walker_is_not_fooled_by_a_reused_slot),
 	KUNIT_CASE(workers_share_a_walk_and_see_each_object_once),

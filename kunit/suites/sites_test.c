@@ -194,10 +194,10 @@ static void growth_is_the_difference_from_the_baseline(struct kunit *test)
 	new = need_site(test, sites, 1);
 	record(sites, old, -100);
 	record(sites, new, 8);
-	ks_sites_end_interval(sites);
+	ks_sites_end_interval(sites, 1);
 	record(sites, new, 8);
-	ks_sites_end_interval(sites);
-	ks_sites_end_interval(sites);
+	ks_sites_end_interval(sites, 2);
+	ks_sites_end_interval(sites, 3);
 
 	KUNIT_EXPECT_EQ(test, flushed(sites, old).grown_bytes, -100);
 	KUNIT_EXPECT_EQ(test, flushed(sites, old).grown_objects, -1);
@@ -208,6 +208,33 @@ static void growth_is_the_difference_from_the_baseline(struct kunit *test)
 	ks_sites_baseline(sites);
 	KUNIT_EXPECT_EQ(test, flushed(sites, new).grown_bytes, 0);
 	KUNIT_EXPECT_EQ(test, new->history.rising, 0);
+}
+
+static void only_growth_that_goes_on_is_steady(struct kunit *test)
+{
+	struct ks_sites *sites = new_sites(test, 4);
+	struct ks_site *even = need_site(test, sites, 0), *slow = need_site(test, sites, 1);
+	struct ks_site *twice = need_site(test, sites, 2), *burst = need_site(test, sites, 3);
+	u32 number;
+
+#define STEADY(site) ks_site_grew_steadily(site, flushed(sites, site).grown_bytes, number)
+	for (number = 1; number <= 200; number++) {
+		record(sites, even, 100);
+		if (!(number % 10))
+			record(sites, slow, 8);
+		if (number == 5 || number == 50)
+			record(sites, twice, 1000);
+		/* A trickle does not make a burst steady. */
+		record(sites, burst, number > 20 && number < 28 ? 10000 : 1);
+		ks_sites_end_interval(sites, number);
+
+		KUNIT_ASSERT_EQ(test, STEADY(even), number >= 3);
+		KUNIT_ASSERT_FALSE(test, STEADY(twice));
+		KUNIT_ASSERT_EQ(test, STEADY(burst), number >= 3 && number <= 20);
+		if (number > 50)
+			KUNIT_ASSERT_TRUE(test, STEADY(slow));
+	}
+#undef STEADY
 }
 
 static void counters_and_history_move_or_are_reset(struct kunit *test)
@@ -402,6 +429,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(a_hook_does_not_write_to_the_site),
 	KUNIT_CASE(a_free_ahead_of_its_allocation_reads_as_zero),
 	KUNIT_CASE(growth_is_the_difference_from_the_baseline),
+	KUNIT_CASE(only_growth_that_goes_on_is_steady),
 	KUNIT_CASE(counters_and_history_move_or_are_reset),
 	KUNIT_CASE(keys_agree_with_the_model),
 	KUNIT_CASE(racers_agree_and_losers_leave_no_site),

@@ -3,11 +3,11 @@
  * The machine runs during a pass, so a pointer can move from memory that is still
  * to be read into memory that has been. A suspect is lost only if it stays on the
  * books, unchanged, through the wait and then through a pass that clears no other
- * suspect. Whatever a cleared one points to is cleared with it.
+ * suspect. Whatever a cleared one points to is cleared with it. These later passes
+ * also look for references in disguise, which is affordable once suspects are few.
  */
 #include <linux/delay.h>
 #include <linux/jhash.h>
-#include <linux/uaccess.h>
 
 #include "state.h"
 
@@ -17,10 +17,9 @@
 static void sum_words(struct ks_worker *worker, const unsigned long *words, unsigned int count,
 		      unsigned long address)
 {
-	size_t bytes = count * sizeof(long);
+	size_t bytes = ks_copy_words(worker, words, count) * sizeof(long);
 
-	if (!copy_from_kernel_nofault(worker->words, words, bytes))
-		worker->checksum = jhash2((u32 *)worker->words, bytes / sizeof(u32), worker->checksum);
+	worker->checksum = jhash2((u32 *)worker->words, bytes / sizeof(u32), worker->checksum);
 }
 
 static u32 checksum(struct ks_worker *worker, const struct ks_object *object)
@@ -45,7 +44,7 @@ static void visit_suspects(struct ks_worker *worker,
 
 static void note(struct ks_worker *worker, struct ks_object *object)
 {
-	if (ks_object_state(object) & KS_OBJECT_EXEMPT)
+	if (ks_is_exempt(worker->scan, object))
 		ks_acquit(worker->scan, object);
 	else
 		object->checksum = checksum(worker, object);
@@ -63,9 +62,10 @@ static u64 see_object(unsigned long address, u64 entry, void *arg)
 	unsigned long start = ks_object_start(kind, address);
 	struct ks_object *object = ks_object_at(scan, start);
 
-	/* Its site changes if a module unloads. */
+	/* Its site changes if a module unloads, and its weight if the site is thinned out. */
 	if (object && object->start == start && ks_is_suspect(object) &&
-	    !((object->entry ^ entry) & ~KS_ENTRY_HANDLE))
+	    !((object->entry ^ entry) & KS_ENTRY_BORN) &&
+	    ks_entry_size(object->entry) == ks_entry_size(entry))
 		atomic_or(KS_OBJECT_SEEN, &object->state);
 	return entry;
 }
@@ -80,7 +80,12 @@ static void see_objects(struct ks_worker *worker)
 
 static void judge(struct ks_worker *worker, struct ks_object *object)
 {
-	if (!(atomic_fetch_andnot(KS_OBJECT_SEEN, &object->state) & KS_OBJECT_SEEN))
+	u32 state = atomic_fetch_andnot(KS_OBJECT_SEEN, &object->state);
+	unsigned long shift = ks_object_kind(object) == KS_PERCPU ? per_cpu_offset(0) : 0;
+
+	/* The table would still have an object whose free went unseen. */
+	if ((state & (KS_OBJECT_SEEN | KS_OBJECT_GONE)) != KS_OBJECT_SEEN ||
+	    !ks_readable(worker->scan, object->start + shift))
 		atomic_or(KS_OBJECT_GONE, &object->state);
 	else if (object->checksum == checksum(worker, object))
 		return;
@@ -129,6 +134,7 @@ int ks_confirm(struct ks_scan *scan, unsigned int min_age, ktime_t *waited)
 	msleep_interruptible(min_age * MSEC_PER_SEC);
 	*waited = ktime_sub(ktime_get(), began);
 
+	scan->thorough = true;
 	for (suspects = review(scan), before = 0; suspects && suspects != before;) {
 		if (scan->findings->passes == MAX_PASSES) {
 			WRITE_ONCE(scan->doubt, "pointers kept moving");

@@ -18,16 +18,24 @@
  * struct ks_holding - the objects of one site that have one retainer set
  * @handle: the site
  * @set: the set's id, or 0 for lost objects
+ * @root: for lost objects, the site of those that they hang from; may be @handle
+ * @estimated: @objects, @bytes and @linked are scaled up from a sample
  * @objects: how many
  * @bytes: as handed out
+ * @linked: how many are part of a list or a tree
+ * @judged_bytes: of those that were looked at, and could have been found lost
  * @oldest: age in seconds, at the end of the scan
  * @youngest: likewise
  */
 struct ks_holding {
 	u32 handle;
 	u32 set;
+	u32 root;
+	bool estimated;
 	s64 objects;
 	s64 bytes;
+	s64 linked;
+	s64 judged_bytes;
 	u32 oldest;
 	u32 youngest;
 };
@@ -44,6 +52,8 @@ struct ks_holding {
  * @count: of @holdings
  * @objects: how many were looked for
  * @unreached: how many of those an inconclusive scan could not judge
+ * @judged_bytes: the sum of that in @holdings; 0 if the scan is inconclusive
+ * @unjudged_bytes: all other kernel memory in use, but for ours; likewise
  * @passes: over all memory
  * @milliseconds: without the wait for min_age
  * @ended: by ks_now()
@@ -59,6 +69,8 @@ struct ks_findings {
 	u32 count;
 	u32 objects;
 	u32 unreached;
+	s64 judged_bytes;
+	s64 unjudged_bytes;
 	u32 passes;
 	u64 milliseconds;
 	time64_t ended;
@@ -68,7 +80,7 @@ struct ks_findings {
 struct ks_findings *ks_findings_create(u32 handles, u32 max_retainers);
 /* These accept NULL. */
 void ks_findings_put(struct ks_findings *findings);
-/* Under ks_lock, while sites have successors. One that is no handle means none. */
+/* Under ks_lock, while sites have successors. A site that is forgotten becomes 0. */
 void ks_findings_follow(struct ks_findings *findings, const struct ks_sites *sites);
 
 /* A member of a set is a site's handle or a name's id, and the lowest bit tells which. */
@@ -97,6 +109,9 @@ static inline void ks_holding_add(struct ks_holding *to, const struct ks_holding
 {
 	to->objects += more->objects;
 	to->bytes += more->bytes;
+	to->linked += more->linked;
+	to->judged_bytes += more->judged_bytes;
+	to->estimated |= more->estimated;
 	to->oldest = max(to->oldest, more->oldest);
 	to->youngest = min(to->youngest, more->youngest);
 }

@@ -13,6 +13,7 @@ struct sighting {
 	enum ks_frame_use use;
 	unsigned int order;		/* of the block that it starts, if that is known */
 	unsigned int descriptors;
+	bool page_table;
 	struct page pages[HUGE_DESCRIPTORS];
 };
 
@@ -23,6 +24,7 @@ static void sight(unsigned long pfn, struct sighting *seen)
 	seen->use = ks_frame_use(page);
 	seen->order = 0;
 	seen->descriptors = 0;
+	seen->page_table = page && PageTable(page);
 	if (!page || PageTail(page))
 		return;
 	if (seen->use == KS_USE_NONE) {
@@ -54,8 +56,12 @@ static unsigned long read_frame(struct ks_worker *worker, unsigned long pfn, boo
 	if (seen.use == KS_USE_NONE)
 		return BIT(seen.order);
 
+	if (seen.use == KS_USE_SLAB)
+		worker->kernel_bytes += PAGE_SIZE << seen.order;
+	else if (seen.use == KS_USE_KERNEL || seen.page_table)
+		worker->kernel_bytes += PAGE_SIZE;
 	if (seen.descriptors) {
-		ks_read_from(worker, KS_FROM_UNTRACKED);
+		ks_read_from(worker, KS_FROM_MEMMAP);
 		/* A pointer into the block itself is a slab's list of free slots, or was. */
 		worker->source.self = (struct ks_span){ address, PAGE_SIZE << seen.order };
 		ks_read_words(worker, (unsigned long *)seen.pages,
@@ -78,6 +84,7 @@ void ks_read_frames(struct ks_worker *worker)
 	const struct ks_ram *ram = scan->ram;
 	unsigned long bit, to;
 
+	worker->kernel_bytes = 0;
 	while (ks_claim(scan, scan->frames, KS_FRAME_PARTITION, &bit, &to)) {
 		while (bit >= ram->bit + ram->end - ram->start)
 			ram++;

@@ -43,15 +43,24 @@ static unsigned long count_granules(struct ks_scan *scan)
 	return count;
 }
 
+/* Objects come in ascending order. */
+static void widen(struct ks_span *span, unsigned long start, unsigned long end)
+{
+	if (!span->bytes)
+		span->start = start;
+	span->bytes = end - span->start;
+}
+
 static void enter(struct ks_scan *scan, const struct ks_object *object)
 {
 	struct ks_span *span = ks_object_kind(object) == KS_PERCPU ? &scan->percpu_pointers :
 								     &scan->pointers;
 	unsigned long key;
 
-	if (!span->bytes)
-		span->start = object->start;
-	span->bytes = object->end - span->start;
+	widen(span, object->start, object->end);
+	if (ks_object_kind(object) == KS_PAGE)
+		widen(&scan->page_pointers, (unsigned long)virt_to_page((void *)object->start),
+		      (unsigned long)(virt_to_page((void *)object->end - 1) + 1));
 
 	for (key = key_of(object->start); key <= key_of(object->end - 1); key++) {
 		struct ks_granule *granule = slot_of(scan, key);
@@ -77,6 +86,7 @@ int ks_index_objects(struct ks_scan *scan)
 					       sizeof(*scan->granules));
 	scan->pointers.bytes = 0;
 	scan->percpu_pointers.bytes = 0;
+	scan->page_pointers.bytes = 0;
 	ks_for_each_object(object, scan)
 		if (is_sought(scan, object))
 			enter(scan, object);

@@ -130,12 +130,12 @@ static u32 name_percpu(struct ks_worker *worker, unsigned long pointer, struct k
 static u32 name_site(struct ks_scan *scan, u32 handle)
 {
 	/* Pairs with the release below: the set's members are seen with its id. */
-	u32 set = smp_load_acquire(&scan->site_sets[handle]);
+	u32 set = smp_load_acquire(&scan->sites[handle].set);
 
 	if (!set) {
 		set = singleton(scan, ks_site_member(handle));
 		/* Pairs with the acquire above. */
-		smp_store_release(&scan->site_sets[handle], set);
+		smp_store_release(&scan->sites[handle].set, set);
 	}
 	return set;
 }

@@ -29,6 +29,8 @@ static int add_ram(struct resource *resource, void *arg)
 	} else if (scan->ram_count < scan->ram_room) {
 		ram.bit = scan->frames + ram.start % KS_FRAME_PARTITION;
 		scan->ram[scan->ram_count++] = ram;
+		scan->memmap.start = (unsigned long)pfn_to_page(scan->ram->start);
+		scan->memmap.bytes = (ram.end - scan->ram->start) * sizeof(struct page);
 		scan->frames = ALIGN(ram.bit + ram.end - ram.start, KS_FRAME_PARTITION);
 	} else {
 		WRITE_ONCE(scan->doubt, "memory was added during the scan");
@@ -179,6 +181,24 @@ bool ks_peek(const struct ks_scan *scan, void *to, unsigned long address, size_t
 	return ks_in_direct_map(address) && ks_readable(scan, address) &&
 	       (PFN_DOWN(last) == PFN_DOWN(address) || ks_readable(scan, last)) &&
 	       !copy_from_kernel_nofault(to, (void *)address, bytes);
+}
+
+unsigned long ks_word_at(const struct ks_scan *scan, unsigned long address)
+{
+	const unsigned long *place = NULL;
+	unsigned long word;
+
+	if (IS_ALIGNED(address, sizeof(long)) &&
+	    (ks_in_direct_map(address) || is_vmalloc_addr((void *)address)))
+		place = ks_readable(scan, address);
+	return place && !get_kernel_nofault(word, place) ? word : 0;
+}
+
+unsigned long ks_pointer_at(const struct ks_scan *scan, unsigned long address)
+{
+	unsigned long word = (unsigned long)kasan_reset_tag((void *)ks_word_at(scan, address));
+
+	return ks_in_direct_map(word) ? word : 0;
 }
 
 static void skip_frame(struct ks_scan *scan, unsigned long pfn)

@@ -1,17 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Reads memory that is not ours, and may be freed or unmapped at any time. */
 #include <linux/kasan.h>
-#include <linux/magic.h>
 #include <linux/uaccess.h>
 
 #include "state.h"
 
 /* The scan's innermost loop. No sanitizer sees the loads, and a fault just ends it. */
-static noinline unsigned int sift(struct ks_worker *worker, const unsigned long *words,
-				  unsigned int count)
+noinline unsigned int ks_sift(struct ks_worker *worker, const unsigned long *words,
+			      unsigned int count)
 {
 	const struct ks_span pointers = worker->scan->pointers;
 	const struct ks_span percpu = worker->scan->percpu_pointers;
+	const struct ks_span pages = worker->scan->page_pointers;
 	unsigned long found = 0, at, word;
 
 	pagefault_disable();
@@ -21,7 +21,7 @@ static noinline unsigned int sift(struct ks_worker *worker, const unsigned long 
 			continue;
 		if (!ks_within(&percpu, word)) {
 			word = (unsigned long)kasan_reset_tag((void *)word);
-			if (!ks_within(&pointers, word))
+			if (!ks_within(&pointers, word) && !ks_within(&pages, word))
 				continue;
 		}
 		worker->words[found] = word;
@@ -32,10 +32,36 @@ fault:
 	return found;
 }
 
+noinline unsigned int ks_copy_words(struct ks_worker *worker, const unsigned long *words,
+				    unsigned int count)
+{
+	unsigned long at, word;
+
+	pagefault_disable();
+	for (at = 0; at < count; at++) {
+		__get_kernel_nofault(&word, words + at, unsigned long, fault);
+		worker->words[at] = word;
+	}
+fault:
+	pagefault_enable();
+	return at;
+}
+
+/* The tracked page that @page is the struct page of. Those in the memmap only list pages. */
+static struct ks_object *page_at(const struct ks_worker *worker, unsigned long page)
+{
+	struct ks_object *object;
+
+	if (worker->source.kind == KS_FROM_MEMMAP || !ks_is_page_pointer(worker->scan, page))
+		return NULL;
+	object = ks_object_at(worker->scan, ks_page_address(page));
+	return object && ks_object_kind(object) == KS_PAGE ? object : NULL;
+}
+
 void ks_read_words(struct ks_worker *worker, const unsigned long *words, unsigned int count,
 		   unsigned long address)
 {
-	unsigned int found = sift(worker, words, count), i;
+	unsigned int found = ks_sift(worker, words, count), i;
 
 	for (i = 0; i < found; i++) {
 		unsigned long pointer = worker->words[i];
@@ -44,10 +70,13 @@ void ks_read_words(struct ks_worker *worker, const unsigned long *words, unsigne
 
 		if (ks_within(&worker->source.self, pointer))
 			continue;
-		object = ks_object_at(worker->scan, pointer);
+		object = ks_within(&worker->scan->page_pointers, pointer) ?
+			 page_at(worker, pointer) : ks_object_at(worker->scan, pointer);
 		if (object)
 			ks_mark(worker, object, pointer, address + at * sizeof(long), words + at);
 	}
+	if (worker->scan->thorough && worker->source.kind != KS_FROM_MEMMAP)
+		ks_read_disguised(worker, words, count, address);
 }
 
 void ks_read_range(struct ks_worker *worker, unsigned long start, unsigned long end,
@@ -80,16 +109,13 @@ void ks_read_gaps(struct ks_worker *worker, unsigned long start, unsigned long e
 	ks_read_range(worker, start, end, ks_read_words);
 }
 
-/* A stack that no task has waits in a cache. To free it, the kernel overwrites its mark. */
-static bool is_dead_stack(const struct ks_scan *scan, const struct ks_object *object)
+/* What lies in a slot beyond the size that was asked for is left from earlier owners. */
+static unsigned long written_end(const struct ks_scan *scan, const struct ks_object *object)
 {
-	const unsigned long *lowest;
-	unsigned long mark;
-
-	if (ks_object_kind(object) != KS_VMALLOC || !(ks_object_state(object) & KS_OBJECT_EXEMPT))
-		return false;
-	lowest = ks_readable(scan, object->start);
-	return lowest && !get_kernel_nofault(mark, lowest) && mark == STACK_END_MAGIC;
+	if (ks_object_kind(object) != KS_SLAB ||
+	    READ_ONCE(ks_site(&scan->books->sites, ks_entry_handle(object->entry))->fills_slots))
+		return object->end;
+	return object->start + ALIGN(ks_entry_size(object->entry), sizeof(long));
 }
 
 void ks_read_object(struct ks_worker *worker, const struct ks_object *object, ks_reader_t *reader)
@@ -101,7 +127,7 @@ void ks_read_object(struct ks_worker *worker, const struct ks_object *object, ks
 			worker->source.shift = per_cpu_offset(cpu);
 			ks_read_range(worker, object->start, object->end, reader);
 		}
-	} else if (!is_dead_stack(worker->scan, object)) {
-		ks_read_range(worker, object->start, object->end, reader);
+	} else {
+		ks_read_range(worker, object->start, written_end(worker->scan, object), reader);
 	}
 }

@@ -3,36 +3,19 @@
 
 #include <linux/kasan.h>
 
+#include "../descriptors.h"
 #include "scan.h"
 #include "state.h"
 #include "wipe.h"
 
-/* Their copies are one block, which the kernel limits to 2 GiB. */
-#define MAX_OBJECTS 64000000
-
 /* One scan at a time. Taken before ks_lock. */
 static DEFINE_MUTEX(scan_lock);
-
-/* Look for reasons why the books may not be the whole truth. */
-static void check_books(struct ks_scan *scan)
-{
-	struct ks_stats stats;
-
-	guard(mutex)(&ks_lock);
-	if (ks_books_stats(scan->books, &stats))
-		WRITE_ONCE(scan->doubt, "allocations were dropped");
-	else if (stats.counts[KS_MISSED_FREES])
-		WRITE_ONCE(scan->doubt, "frees were missed");
-	else if (ks_config_locked()->sample)
-		WRITE_ONCE(scan->doubt, KS_DOUBT_SAMPLED);
-}
 
 static noinline int search(struct ks_scan *scan, unsigned int min_age, const char **doubt)
 {
 	ktime_t began = ktime_get(), waited = 0;
 	int err;
 
-	check_books(scan);
 	err = ks_workers_init(scan) ?: ks_ram_init(scan) ?: ks_take_census(scan);
 	if (err)
 		return err;
@@ -41,9 +24,8 @@ static noinline int search(struct ks_scan *scan, unsigned int min_age, const cha
 	if (err)
 		return err;
 
-	check_books(scan);
 	*doubt = READ_ONCE(scan->doubt);
-	err = ks_tally_findings(scan, !*doubt);
+	err = (*doubt ? 0 : ks_find_lost_roots(scan)) ?: ks_tally_findings(scan, !*doubt);
 	scan->findings->milliseconds = ktime_ms_delta(ktime_get(), ktime_add(began, waited));
 	return err;
 }
@@ -53,8 +35,10 @@ static unsigned int begin(struct ks_books *books)
 {
 	guard(mutex)(&ks_lock);
 
-	books->scanning = ks_findings_create(ks_sites_end(&books->sites),
-					     ks_config_locked()->max_retainers);
+	WRITE_ONCE(books->scanning, ks_findings_create(ks_sites_end(&books->sites),
+						       ks_config_locked()->max_retainers));
+	/* The scan knows some sites by their functions. */
+	ks_name_frames(books);
 	return ks_config_locked()->min_age;
 }
 
@@ -65,7 +49,7 @@ static void end(struct ks_books *books, int err, const char *doubt)
 
 	ks_findings_put(books->findings);
 	books->findings = books->scanning;
-	books->scanning = NULL;
+	WRITE_ONCE(books->scanning, NULL);
 	books->scan_doubt = doubt;
 	if (err) {
 		ks_findings_put(books->findings);
@@ -100,8 +84,6 @@ static bool refuse(struct ks_books *books)
 {
 	const char *reason = ks_scan_hazard();
 
-	if (!reason && ks_objects_count(&books->objects) > MAX_OBJECTS)
-		reason = "there are more than " __stringify(MAX_OBJECTS) " objects";
 	if (reason)
 		end(books, 0, reason);
 	return reason;

@@ -99,6 +99,7 @@ void ks_skip_own_memory(struct ks_scan *scan)
 	struct ks_books *books = scan->books;
 	struct ks_object_walk walk;
 	struct block *block;
+	unsigned int shard;
 
 	skip(scan, block_of(scan), block_of(scan)->bytes);
 	list_for_each_entry(block, &scan->blocks, link)
@@ -110,6 +111,7 @@ void ks_skip_own_memory(struct ks_scan *scan)
 	skip_arena(scan, &ks_books_trails(books)->arena);
 	mutex_unlock(&books->trails_lock);
 	ks_objects_walk_begin(&books->objects, &walk);
-	skip(scan, walk.array->array.slots, walk.array->array.bytes);
+	for (shard = 0; shard < KS_SHARDS; shard++)
+		skip(scan, walk.arrays[shard]->array.slots, walk.arrays[shard]->array.bytes);
 	ks_objects_walk_end(&walk);
 }

@@ -104,6 +104,21 @@ static bool is_opaque(const struct ks_scan *scan, const struct slab_view *slab)
 	       !copy_from_kernel_nofault(name, text, sizeof(name) - 1) && ks_cache_is_opaque(name);
 }
 
+/* Whatever the objects table says, an object in a free slot is not lost. */
+static void pass_free_slots(struct ks_worker *worker, unsigned long start, unsigned long end)
+{
+	const struct ks_scan *scan = worker->scan;
+	struct ks_object *object;
+
+	worker->kernel_bytes -= end - start;
+	if (!scan->thorough)
+		return;
+	for (object = ks_object_from(scan, start);
+	     object < scan->objects + scan->count && object->end <= end; object++)
+		if (ks_is_suspect(object))
+			atomic_or(KS_OBJECT_GONE, &object->state);
+}
+
 void ks_read_slab(struct ks_worker *worker, unsigned long pfn, const struct page *head,
 		  unsigned int order)
 {
@@ -128,6 +143,7 @@ void ks_read_slab(struct ks_worker *worker, unsigned long pfn, const struct page
 		for_each_set_bitrange(from, to, worker->free_slots, slots) {
 			ks_read_gaps(worker, at, slab.span.start + from * slab.slot_size);
 			at = slab.span.start + to * slab.slot_size;
+			pass_free_slots(worker, slab.span.start + from * slab.slot_size, at);
 		}
 	}
 	ks_read_gaps(worker, at, slab.span.start + slab.span.bytes);

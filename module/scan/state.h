@@ -12,6 +12,7 @@
 #include <linux/completion.h>
 #include <linux/kallsyms.h>
 #include <linux/notifier.h>
+#include <linux/sizes.h>
 #include <linux/workqueue.h>
 
 #include "../books.h"
@@ -22,7 +23,6 @@
 #define KS_MAX_SLAB_SLOTS	BIT(15)
 #define KS_FRAME_PARTITION	MAX_ORDER_NR_PAGES
 #define KS_GRANULE_SHIFT	16
-#define KS_DOUBT_SAMPLED	"allocations were sampled"
 
 /* An object's state is the id of its retainer set, and these. */
 #define KS_OBJECT_SET		((1U << KS_SET_BITS) - 1)
@@ -33,8 +33,31 @@
 #define KS_OBJECT_COVERED	(1U << 26)	/* is read as a region, under better names */
 #define KS_OBJECT_SEEN		(1U << 27)	/* a suspect that is still on the books */
 #define KS_OBJECT_GONE		(1U << 28)	/* a suspect that was freed */
-#define KS_OBJECT_EXEMPT	(1U << 29)	/* is held in a way that we cannot see */
+#define KS_OBJECT_LINKED	(1U << 29)	/* is part of a list or a tree */
 #define KS_OBJECT_KIND_SHIFT	30
+/* Once the suspects are confirmed. In place of a set, such an object has its root's site. */
+#define KS_OBJECT_LOST		KS_OBJECT_SEEN
+
+/* What the scan does with a site's objects. */
+enum ks_site_class {
+	KS_SITE_LEFT_OUT,
+	KS_SITE_ORDINARY,
+	KS_SITE_EXEMPT,		/* they are held in a way that we cannot see */
+};
+
+/**
+ * struct ks_scan_site - what the scan knows of a site
+ * @set: its singleton, once that is needed
+ * @class: an &enum ks_site_class
+ * @shift: the scan has room for only one in 2^@shift of its objects
+ * @estimated: its figures are estimates already, so its findings may be too
+ */
+struct ks_scan_site {
+	u32 set;
+	u8 class;
+	u8 shift;
+	bool estimated;
+};
 
 /**
  * struct ks_object - the scan's copy of an object on the books
@@ -81,6 +104,7 @@ struct ks_ram {
 /* How the memory that is being read gets its name as a retainer. */
 enum ks_source_kind {
 	KS_FROM_UNTRACKED,
+	KS_FROM_MEMMAP,		/* a struct page */
 	KS_FROM_IMAGE,		/* the direct map, where the kernel's image may lie */
 	KS_FROM_MODULE,
 	KS_FROM_PERCPU,
@@ -130,6 +154,10 @@ struct ks_worker {
 	u32 list;			/* the number of the first listed object, plus one */
 	u32 last_union[3];		/* two sets, and their union */
 	u32 checksum;
+	u32 root;			/* the site of the lost object that it started from */
+	u64 kernel_bytes;		/* in use in the frames that it has walked */
+	unsigned long last_word;	/* for a reference that lies across two reads */
+	unsigned long last_end;
 
 	/* The words of one page that may be pointers, and where they were. */
 	unsigned long words[KS_PAGE_WORDS];
@@ -162,20 +190,22 @@ struct ks_scan {
 	struct ks_object *objects;
 	u32 count;
 	u32 room;
-	u8 *site_classes;
-	u32 *site_sets;			/* each site's singleton, once it is needed */
-	u32 untracked;			/* a singleton too */
+	struct ks_scan_site *sites;	/* by handle */
+	u32 untracked;			/* a singleton */
 
 	/* These cover the objects that are not settled. */
 	struct ks_granule *granules;
 	unsigned int granule_bits;
 	struct ks_span pointers;
 	struct ks_span percpu_pointers;
+	struct ks_span page_pointers;	/* the struct pages of those that are pages */
+	bool thorough;			/* look for references in disguise too */
 
 	struct ks_ram *ram;
 	unsigned int ram_count;
 	unsigned int ram_room;
 	unsigned long frames;
+	struct ks_span memmap;		/* the struct pages of all RAM */
 	unsigned long *skipped;		/* frames that the walk of RAM does not read */
 	struct ks_span forbidden;	/* frames that nothing reads */
 	struct notifier_block hotplug;
@@ -185,7 +215,7 @@ struct ks_scan {
 	unsigned int region_room;
 	struct ks_span static_percpu;
 
-	/* Sheaves' arrays and the free objects in them, by address. */
+	/* Memory whose pointers are dead, by address. */
 	struct ks_span *stale;
 	unsigned long stale_count;
 	unsigned long stale_room;
@@ -243,6 +273,9 @@ enum ks_frame_use ks_frame_use(struct page *page);
 const void *ks_readable(const struct ks_scan *scan, unsigned long address);
 /* Copy from the direct map at an address that may be anything. */
 bool ks_peek(const struct ks_scan *scan, void *to, unsigned long address, size_t bytes);
+/* The word at such an address, or 0. The second also gives 0 for what is no pointer there. */
+unsigned long ks_word_at(const struct ks_scan *scan, unsigned long address);
+unsigned long ks_pointer_at(const struct ks_scan *scan, unsigned long address);
 bool ks_is_mapped(unsigned long address);
 /* Keep the walk of RAM off the whole pages in a range of virtual addresses. */
 void ks_skip(struct ks_scan *scan, unsigned long start, unsigned long end);
@@ -268,11 +301,18 @@ struct module *ks_next_module(struct module *module);
 typedef void ks_reader_t(struct ks_worker *worker, const unsigned long *words, unsigned int count,
 			 unsigned long address);
 ks_reader_t ks_read_words;
+/* Leave the words that may be pointers with the worker, and return how many they are. */
+unsigned int ks_sift(struct ks_worker *worker, const unsigned long *words, unsigned int count);
+/* Copy words to the worker's own, and return how many there were before any fault. */
+unsigned int ks_copy_words(struct ks_worker *worker, const unsigned long *words, unsigned int count);
 void ks_read_range(struct ks_worker *worker, unsigned long start, unsigned long end,
 		   ks_reader_t *reader);
 /* The part of a range that lies in no object. */
 void ks_read_gaps(struct ks_worker *worker, unsigned long start, unsigned long end);
 void ks_read_object(struct ks_worker *worker, const struct ks_object *object, ks_reader_t *reader);
+
+/* disguised.c: looks for the references that are not aligned pointers. */
+ks_reader_t ks_read_disguised;
 
 /* mark.c */
 /* The word at @address, which was read from @place, points into @object. */
@@ -289,17 +329,26 @@ u32 ks_source_set(struct ks_worker *worker, unsigned long address);
 u32 ks_named_set(struct ks_worker *worker, const char *name);
 u32 ks_join_sets(struct ks_worker *worker, u32 a, u32 b);
 
-/* sheaves.c */
-int ks_find_sheaves(struct ks_scan *scan);
-/* Whether @place is in a sheaf's array, or in an object that was free in one. */
-bool ks_is_in_sheaf(const struct ks_scan *scan, const unsigned long *place);
+/* stale.c */
+int ks_find_stale(struct ks_scan *scan);
+bool ks_is_stale(const struct ks_scan *scan, const unsigned long *place);
+/* @start is in the direct map, or 0. */
+void ks_add_stale(struct ks_scan *scan, unsigned long start, unsigned long bytes);
+
+/* sheaves.c, stale_rcu.c and stale_stacks.c add what they find. */
+void ks_find_sheaves(struct ks_scan *scan);
+/* @timer_function is the address of that field in some per-CPU delayed work. */
+void ks_find_rcu_pages(struct ks_worker *worker, unsigned long timer_function);
+/* @pointer is the value of some per-CPU variable of the worker's source. */
+void ks_find_dead_stack(struct ks_worker *worker, unsigned long pointer);
 
 /* vmap.c: whether @place, which points to the start of @area, is vmalloc's own. */
 bool ks_is_vmalloc_record(const struct ks_scan *scan, const struct ks_object *area,
 			  const unsigned long *place);
 
-/* confirm.c and tally.c */
+/* confirm.c, roots.c and tally.c */
 int ks_confirm(struct ks_scan *scan, unsigned int min_age, ktime_t *waited);
+int ks_find_lost_roots(struct ks_scan *scan);
 int ks_tally_findings(struct ks_scan *scan, bool conclusive);
 
 static inline bool ks_within(const struct ks_span *span, unsigned long address)
@@ -319,7 +368,47 @@ static inline enum ks_kind ks_object_kind(const struct ks_object *object)
 
 static inline bool ks_is_suspect(const struct ks_object *object)
 {
-	return !(ks_object_state(object) & (KS_OBJECT_SET | KS_OBJECT_SETTLED));
+	/* Pages may be held by frame numbers and page tables, so they are all roots. */
+	return !(ks_object_state(object) & (KS_OBJECT_SET | KS_OBJECT_SETTLED)) &&
+	       ks_object_kind(object) != KS_PAGE;
+}
+
+static inline bool ks_is_exempt(const struct ks_scan *scan, const struct ks_object *object)
+{
+	return scan->sites[ks_entry_handle(object->entry)].class == KS_SITE_EXEMPT;
+}
+
+/* Allows for the two flags that a scatterlist keeps in such a pointer. */
+static inline bool ks_is_page_pointer(const struct ks_scan *scan, unsigned long word)
+{
+	return ks_within(&scan->memmap, word) && (word - scan->memmap.start) % sizeof(struct page) < 4;
+}
+
+static inline unsigned long ks_page_address(unsigned long page)
+{
+	return (unsigned long)__va(PFN_PHYS(page_to_pfn((struct page *)(page & ~3UL))));
+}
+
+/* Per-CPU pointers can be as small as counts and sizes. Allow those only tag bits. */
+static inline bool ks_is_plain_number(const struct ks_object *object, unsigned long pointer)
+{
+	return pointer < SZ_4G && pointer - object->start >= sizeof(u32);
+}
+
+static inline void ks_list_object(struct ks_worker *worker, struct ks_object *object)
+{
+	object->next = worker->list;
+	worker->list = object - worker->scan->objects + 1;
+}
+
+/* Take an object off the worker's list. NULL if that is empty. */
+static inline struct ks_object *ks_next_listed(struct ks_worker *worker)
+{
+	struct ks_object *object = worker->list ? &worker->scan->objects[worker->list - 1] : NULL;
+
+	if (object)
+		worker->list = object->next;
+	return object;
 }
 
 static inline int ks_scan_fail(struct ks_scan *scan, int err)

@@ -2,6 +2,7 @@
 """A guest with the modules built, and the ways that tests talk to them."""
 
 import functools
+import re
 import shlex
 
 from vm import build
@@ -38,6 +39,12 @@ def parse_sites(text):
 
 def total(sites, column="live_bytes"):
     return sum(getattr(site, column) for site in sites)
+
+
+def sizes(text):
+    """The bytes of each size in a report's text."""
+    return [float(number) * 1024 ** "BKMG".index(unit[0])
+            for number, unit in re.findall(r"([-+]?[\d.]+) (B|KiB|MiB|GiB)", text)]
 
 
 class Machine(Guest):

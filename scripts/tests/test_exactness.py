@@ -6,7 +6,7 @@ import re
 import pytest
 
 from machine import FILES, parse_sites, total
-from workload import also_on_debug, everywhere, made_by, on_one_kernel, only, quickly_on_one, stress
+from workload import also_on_debug, everywhere, made_by, only, quickly_on_one, stress
 from workload import known_fixture  # noqa: F401
 
 
@@ -135,28 +135,6 @@ def test_failed_page_allocations_are_counted(known):
     assert (site.failed, site.allocs, site.live_bytes) == \
         (refused, 10 - refused, (10 - refused) * (2 << 20))
     assert refused
-
-
-@on_one_kernel
-def test_a_full_table_is_counted_and_shown_in_every_report(known):
-    count = 1_200_000
-    known.load(slots=count + 1, max_memory="16M", track="slab")
-    known.get("kmalloc", count, 8)
-    known.control("stop")
-    known.run()
-    stats = known.vm.stats()
-    assert 0 < stats["dropped"] == sum(v for k, v in stats.items() if k.startswith("dropped_"))
-    recorded = total(made_by(known.vm.sites(), "kmalloc"), "live_objects")
-    assert count - stats["dropped"] <= recorded < count
-    assert stats["own_bytes"] <= 16 << 20
-    for name in ("summary", "sites", "sites.tsv", "growth", "folded", "callgrind"):
-        assert re.search(rf"(?i)dropped.*\b{stats['dropped']}\b|\b{stats['dropped']}\b.*dropped",
-                         known.vm.read(name)), name
-
-    known.free()
-    known.control("start")
-    known.run()
-    assert total(made_by(known.vm.sites(), "kmalloc")) == 0
 
 
 @everywhere

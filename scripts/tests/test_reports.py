@@ -6,18 +6,12 @@ import subprocess
 
 import pytest
 
-from machine import FILES, parse_sites, total
+from machine import FILES, parse_sites, sizes, total
 from workload import PAGE, everywhere, made_by, on_one_kernel, only, quickly_on_one, route_of
 from workload import known_fixture  # noqa: F401
 
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 MIB = 1 << 20
-SIZE = r"([-+]?[\d.]+) (B|KiB|MiB|GiB)"
-
-
-def sizes(line):
-    return [float(number) * 1024 ** "BKMG".index(unit[0])
-            for number, unit in re.findall(SIZE, line)]
 
 
 def line_with(text, pattern):
@@ -51,7 +45,6 @@ def test_summary_explains_the_kernels_counters(known):
         assert mib * MIB <= tracked < (mib + (18 if counter == "VmallocUsed" else 2)) * MIB, kinds
         assert change == pytest.approx(tracked, rel=0.25), kinds
     assert sizes(line_with(summary, "predates the load"))[0] > 20 * MIB
-    assert len(sizes(line_with(summary, "Slack in partly filled slabs"))) == 2
 
     assert known.vm.kernel.release in summary and " depth=32" in summary
     assert "0 allocations dropped; own memory" in summary
@@ -106,9 +99,57 @@ def test_growth_since_the_baseline(known):
 
     growth = known.vm.read("growth")
     assert re.search(r" \+480 .* known_kmalloc \[kallsites_known\]", section(growth, "By function"))
-    assert re.search(rf"\+300 objects, .* hour: site {sites['b'].id},.*\n  rose in 1 of", growth)
+    assert re.search(rf"\+300 objects, not steady: site {sites['b'].id},.*\n  rose in 1 of", growth)
+    assert [sites[route].steady for route in ("b", "c", "cc")] == [0, 0, 0]
     assert growth.index(f"site {sites['b'].id},") < growth.index(f"site {sites['a'].id},")
     assert f"site {sites['c'].id}," not in growth
+
+
+@on_one_kernel
+def test_only_steady_growth_has_a_rate(known):
+    known.load(interval=2)
+    steady = known.reserve(400, 1024)
+    known.control("baseline")
+    known.get("kmalloc", 300, 1024, route="b")
+    for part in range(400):
+        known.do("kmalloc", steady.part(part, 1), route="a")
+        known.shell("sleep 0.2")
+        if part % 5 == 4 and known.run(f"sed -n '/^# intervals [3-9]/p; /^id/q' {FILES}/sites.tsv"):
+            break
+    steady.count = part + 1
+    growth = known.vm.read("growth")
+    sites = {route_of(s): s for s in made_by(known.sites(), "kmalloc")}
+    assert (sites["a"].steady, sites["b"].steady) == (1, 0)
+    _, rate = sizes(line_with(growth, f"per hour: site {sites['a'].id},"))
+    assert rate == pytest.approx(sites["a"].bytes_per_hour, rel=0.4)
+    assert sizes(line_with(section(growth, "By function"), "known_kmalloc"))[1] == rate
+
+
+@on_one_kernel
+def test_a_merged_cache_goes_by_its_size(vm):
+    vm.load()
+    # It holds a Unix socket.
+    vm.run(f"syslogd -n -O /dev/null & sleep 1; cd {FILES}; echo scan >control\n"
+           "cp sites.tsv sites summary growth folded retainers /share; kill $!")
+    merged = [s for s in parse_sites((vm.share / "sites.tsv").read_text())
+              if s.merged and s.live_objects]
+    assert all(s.cache_title == f"merged-{s.live_bytes // s.live_objects}" for s in merged)
+    assert any("sk_alloc" in s.functions for s in merged) or vm.kernel.has("KASAN")
+    for name in ("sites", "summary", "growth", "folded", "retainers"):
+        text = (vm.share / name).read_text()
+        for cache in {s.cache for s in merged if not s.cache.startswith("kmalloc-")}:
+            assert not re.search(rf"slab {cache}\b|\[{cache}\] |\({cache}\)|\d  {cache}(,|$)",
+                                 text, re.M), (name, cache)
+
+
+@on_one_kernel
+def test_free_pages_on_cpus_do_not_count_as_in_use(known):
+    known.load()
+    known.free(known.get("alloc_pages", 20000, PAGE, "free_pages"))
+    known.get("alloc_pages", 2560, PAGE, "free_pages")
+    kinds = section(known.run(f"cat {FILES}/summary"), "By kind")
+    tracked, change, _ = sizes(line_with(kinds, "all else"))
+    assert change == pytest.approx(tracked, rel=0.15) and 10 * MIB <= tracked < 12 * MIB, kinds
 
 
 @on_one_kernel

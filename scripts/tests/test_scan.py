@@ -5,13 +5,14 @@ import re
 
 import pytest
 
-from machine import FILES, SETTINGS, total
+from machine import FILES, SETTINGS, sizes, total
 from planted import SCAN, Findings, plant, start
 from workload import also_on_debug, everywhere, on_one_kernel
 
-# Addresses are reused, so old pointers can lead to planted leaks. They linger after earlier
-# tests, in memory that is not zeroed as on Debian's kernels, and in kfree_rcu's spare pages.
-NO_STALE_POINTERS = "init_on_alloc=1 rcutree.rcu_min_cached_objs=0"
+AWAIT_RCU = f"""for _ in $(seq 60); do
+    awk -F'\\t' '/\\tplanted_rcu/ {{ n += $11 }} END {{ exit n > 0 }}' {FILES}/sites.tsv && break
+    sleep 0.3; done
+"""
 OURS = " [kallsites_planted]"
 LOSE = dict(plain=100, cycle=100, front=100, area=100, percpu=100, large=40, orphan=100)
 LOST = dict(plain=100, cycle=200, front=100, behind=100, area=100, behind_area=100, percpu=100,
@@ -48,24 +49,38 @@ TIDY = "umount /tmp/work*; rmdir /tmp/work*"
 def unused_vm(boot, kernel):
     # Allocation profiling rightly warns of a module that unloads with leaks.
     quiet = "sysctl.vm.mem_profiling=never" if kernel.has("MEM_ALLOC_PROFILING") else ""
-    return boot(cmdline=f"{NO_STALE_POINTERS} {quiet}")
+    return boot(cmdline=quiet)
 
 
-def assert_found(found, planted):
+def assert_found(found, planted, share=0.95):
     for name, count in planted.items():
         assert total(found.of(name), "live_objects") == count
-        assert count * 0.95 <= found.lost(name) <= count, (name, found.retainers(name))
+        assert count * share <= found.lost(name) <= count, (name, found.retainers(name))
+
+
+def lose_and_scan(vm, share):
+    # The leaks take the slots that kfree_rcu() has just given back.
+    start(vm, plant(rcu=2000) + AWAIT_RCU + plant(**LOSE) + "rmmod kallsites_planted")
+    found = Findings(vm)
+    assert found.verdict == "complete"
+    assert_found(found, LOST, share)
+    assert found.lost_sites(but=LOST) == []
+    return found
+
+
+@pytest.mark.kernels("6.12")
+@pytest.mark.matrix("6.1")
+def test_lost_objects_are_found_where_memory_is_not_zeroed(boot):
+    vm = boot(cmdline="init_on_alloc=0")
+    vm.run(f"{WORK}\nwork 2\nwork 3")
+    lose_and_scan(vm, 0.9)
 
 
 @everywhere
 @also_on_debug
 def test_lost_objects_are_found(unused_vm):
     vm = unused_vm
-    start(vm, plant(**LOSE) + "rmmod kallsites_planted")
-    found = Findings(vm)
-    assert found.verdict == "complete"
-    assert_found(found, LOST)
-    assert found.lost_sites(but=LOST) == []
+    found = lose_and_scan(vm, 0.95 if vm.kernel.has("INIT_ON_ALLOC_DEFAULT_ON") else 0.9)
 
     leaks = vm.read("leaks")
     listed = re.findall(r"in (\d+) lost objects?: site (\d+),.*\n"
@@ -77,6 +92,12 @@ def test_lost_objects_are_found(unused_vm):
     assert all(s.frames[0].endswith(OURS + " (unloaded)") for s in found.lost_sites())
     lost_line = f"in {total(found.sites, 'lost_objects')} objects of {len(listed)} sites."
     assert lost_line in leaks and lost_line in vm.read("summary")
+    for child, root in (("behind", "front"), ("behind_area", "area")):
+        (under,), (site,) = found.of(child), found.of(root)
+        id, objects, size = map(int, under.lost_under.split(":"))
+        assert (id, site.lost_under) == (site.id, "")
+        assert 90 <= objects <= site.lost_objects and size == objects * 128
+        assert f"hang from lost objects of site {site.id}." in leaks
     assert not re.search("planted-secret|ffff[0-9a-f]{12}", leaks + vm.read("retainers"))
 
 
@@ -102,6 +123,10 @@ def test_held_objects_are_not_lost_and_their_retainers_are_named(vm):
     assert [name for name in expected if expected[name] not in found.retainers(name)] == []
     assert sum(len(found.retainers(name)) == 1 for name in expected) > len(expected) / 2
 
+    assert f"planted_frame{OURS}" in found.retainers("page_holder")
+    linked = {name: total(found.of(name), "linked_objects") for name in expected}
+    assert (linked["list"], linked["global"], linked["area_holder"]) == (20, 20, 0)
+
     table, *sets = vm.read("retainers").split("\nset ")
     sets = {int(id): [m.strip() for m in members] for id, *members in map(str.splitlines, sets)}
     rows = re.findall(r"^ *(\d+) +(\d+) +(\d+) +(\d+)  (.{40})  \S", table, re.M)
@@ -112,6 +137,20 @@ def test_held_objects_are_not_lost_and_their_retainers_are_named(vm):
     for _, _, _, id, short in ours:
         assert {f"planted_{n}{OURS}" for n in ("first", "second", "third")} <= set(sets[int(id)])
         assert short.endswith("...")
+
+
+@everywhere
+@also_on_debug
+def test_references_in_disguise_hold_their_objects(vm):
+    held = dict.fromkeys(["packed", "vector", "scattered", "physical", "top", "in_roomy_slot"], 40)
+    start(vm, plant(**held))
+    found = Findings(vm)
+    assert (found.verdict, found.lost_sites()) == ("complete", [])
+    for name, holder in dict(packed="bytes", vector="vectors", scattered="scatterlist",
+                             physical="addresses", top="tops").items():
+        site, = found.of(name)
+        assert site.live_objects == 40 and site.held_bytes == site.live_bytes
+        assert f"planted_{holder}{OURS}" in found.retainers(name)
 
 
 @on_one_kernel
@@ -128,11 +167,11 @@ def test_a_long_list_is_held_by_its_head_and_large_sets_are_many(vm):
     assert re.search(rf"^ *{site.live_bytes} +100000 +{site.id} ", vm.read("retainers"), re.M)
 
 
-def test_pointers_in_free_slots_and_in_files_hide_nothing(unused_vm):
+def test_pointers_in_free_slots_tails_and_files_hide_nothing(unused_vm):
     vm = unused_vm
-    start(vm, plant(stale=3, filed=100))
+    start(vm, plant(stale=3, filed=100, tail=100))
     found = Findings(vm)
-    assert_found(found, {"stale": 300, "filed": 100})
+    assert_found(found, {"stale": 300, "filed": 100, "behind_tail": 100})
     # Nor does what the first scan left in memory.
     assert Findings(vm).lost("stale") >= found.lost("stale") - 3
 
@@ -151,7 +190,13 @@ def test_ordinary_work_loses_nothing(vm):
     after = Findings(vm)
     vm.run(TIDY)
     assert (after.verdict, after.lost_sites()) == ("complete", [])
-    assert vm.read("leaks").splitlines()[1:] == ["Nothing is lost."]
+    facts = vm.facts()
+    judged, unjudged = (int(facts[f"scan_{name}_bytes"]) for name in ("judged", "unjudged"))
+    assert judged == total(after.sites, "judged_bytes") > 0
+    assert unjudged > int(vm.run("grep SUnreclaim /proc/meminfo").split()[1]) * 512 - judged
+    said = re.search(r"\nNothing is lost among the (.*) that it judged.\nIt did not judge (.*) of ",
+                     vm.read("leaks"))
+    assert sizes(said[0]) == pytest.approx([judged, unjudged], rel=0.01)
 
 
 @pytest.mark.slow
@@ -213,25 +258,35 @@ def assert_inconclusive(vm, reason):
 
 
 @on_one_kernel
-def test_sampling_is_inconclusive(vm):
-    start(vm, plant(plain=200, list=200) + f"echo 0 >{SETTINGS}/sample; {SCAN}", sample=512)
-    found = assert_inconclusive(vm, "allocations were sampled")
-    assert found.of("plain") and found.retainers("list")
+def test_a_sampled_leak_is_estimated_and_none_is_invented(unused_vm):
+    vm = unused_vm
+    start(vm, plant(plain=4000, list=4000), sample=512)
+    found = Findings(vm)
+    assert (found.verdict, found.lost_sites(but=["plain"])) == ("complete", [])
+    assert found.lost("plain") == pytest.approx(4000, rel=0.15) and found.retainers("list")
+    assert re.search(r"Lost, by estimate: .*\n(.*\n)*.* lost objects: .*, estimate\n",
+                     vm.read("leaks"))
 
 
 @on_one_kernel
-def test_drops_are_inconclusive(vm):
-    start(vm, plant(plain=50, list=400_000) + "rmmod kallsites_planted", max_memory="16M")
-    assert vm.stats()["dropped"]
-    vm.run(f"echo 64M >{SETTINGS}/max_memory; {SCAN}")
-    assert_inconclusive(vm, "allocations were dropped")
+def test_a_missed_free_invents_no_leak_and_hides_no_other(unused_vm):
+    vm = unused_vm
+    start(vm, plant(plain=100, unseen_free=1))
+    for _ in range(2):
+        found = Findings(vm)
+        assert total(found.of("unseen_free"), "live_objects")
+        assert (found.verdict, found.lost_sites(but=["plain"])) == ("complete", [])
+        assert_found(found, {"plain": 100})
+        # The same slots are handed out again, which shows that their frees were missed.
+        vm.run(plant(unseen_free=1))
+    assert total(found.sites, "missed_frees") == total(found.of("unseen_free"), "missed_frees") > 0
 
 
 @on_one_kernel
 def test_a_scan_past_max_memory_fails_and_gives_all_back(vm):
     start(vm, plant(plain=50, list=400_000) + "sleep 1")
     before = vm.stats()["own_bytes"]
-    vm.set(max_memory=max(before + (3 << 20), 16 << 20))
+    vm.set(max_memory=before + (1 << 20))
     assert "memory" in vm.call(SCAN).err
     assert_inconclusive(vm, "it ran out of memory")
     assert vm.stats()["own_bytes"] < before + (1 << 19)
@@ -254,7 +309,7 @@ def test_a_signal_ends_a_scan_and_one_that_waits_for_it(vm):
 
 @pytest.mark.slow
 def test_memory_that_is_offline_poisoned_or_huge_is_passed_over(boot):
-    vm = boot(cmdline=f"movablecore=512M {NO_STALE_POINTERS}")
+    vm = boot(cmdline="movablecore=512M")
     start(vm, plant(plain=100, area=100) + """
         echo 16 >/proc/sys/vm/nr_hugepages
         cd /sys/devices/system/memory

@@ -139,8 +139,9 @@ def test_failures_while_the_tables_grow(rig, injector):
         inject(rig, probability=100)
         start_storm(slots + 10000)
         rig.await_turns(slots)
-        rig.assert_reports_show_losses()
-        assert rig.audit() and rig.vm.stats()["objects_slots"] == slots
+        rig.assert_reports_show_estimates()
+        rig.audit()
+        assert rig.vm.stats()["objects_slots"] == slots
         # Now each step of a growth has its turn to fail.
         for interval in range(2, rig.size(2, 8)):
             rig.vm.control("reset")
@@ -164,7 +165,9 @@ def assert_records_again(rig):
                      "live_objects")
 
     # The worker tries again every second.
-    rig.run(f"echo 1 >{HOLD}/release", "sleep 2")
+    rig.run(f"echo 1 >{HOLD}/release", "sleep 2",
+            "for _ in $(seq 20); do",
+            f"grep -qx 'thinned_sites 0' {FILES}/stats && break; sleep 1; done")
     assert held() == 0
     rig.run(f"echo 5000 1 8 >{HOLD}/hold")
     assert held() == 5000
@@ -183,12 +186,10 @@ def test_max_memory_is_reached(rig):
         rig.run(f"echo 350000 {rig.size(1, 30000)} 8 >{HOLD}/hold")
     rig.switch(storm=0)
     stats = rig.vm.stats()
-    assert stats["dropped_objects_full"] + stats["dropped_stacks_full"] + \
-        stats["dropped_sites_full"]
     assert stats["own_bytes"] <= limit
-    rig.assert_reports_show_losses()
-    scan = rig.vm.call(f"echo scan >{FILES}/control", 3600)
-    assert "memory" in scan.err if scan.status else rig.vm.facts()["scan"] != "complete"
+    rig.assert_reports_show_estimates()
+    rig.run(f"echo scan >{FILES}/control")
+    assert rig.vm.facts()["scan"] == "complete" and not total(rig.vm.sites(), "lost_objects")
     rig.audit()
     assert_records_again(rig)
     rig.assert_recovered()

@@ -10,6 +10,7 @@ That guest is otherwise idle, as the run would take hours under stress-ng.
 """
 
 import contextlib
+import math
 import os
 import random
 import re
@@ -118,7 +119,8 @@ class Rig:
     def audit(self):
         """End the storm, all of which was recorded, and hold the report to its ledger.
 
-        Only what is counted as dropped may be missing, and every free must be seen.
+        Only what is counted as dropped may be missing, and every free must be seen. The
+        live objects of a site that was thinned out are an estimate, but not its allocations.
         Returns the number of missing allocations.
         """
         self.switch(storm=0)
@@ -129,7 +131,11 @@ class Rig:
             unseen = made - total(sites[source], "allocs")
             live = total(sites[source], "live_objects")
             assert made and unseen >= 0, (source, ledger)
-            assert made - freed - unseen <= live <= made - freed, (source, live, unseen, ledger)
+            # Five standard deviations.
+            weight = max((site.thinned for site in sites[source]), default=0)
+            error = 5 * math.sqrt(weight * max(made - freed, weight))
+            assert made - freed - unseen - error <= live <= made - freed + error, \
+                (source, live, unseen, ledger)
             missing += unseen
         print(f"{ledger['turns']} turns, {missing} missing;",
               {name: value for name, value in stats.items() if value and "dropped" in name})
@@ -151,9 +157,14 @@ class Rig:
         assert self.audit() == 0
 
     def assert_reports_show_losses(self):
+        self.assert_reports_show(r"\bdropped [1-9]|\b[1-9]\d* allocations (were )?dropped")
+
+    def assert_reports_show_estimates(self):
+        self.assert_reports_show(r"large sites? are estimates|\[estimate\]|thinned_sites [1-9]")
+
+    def assert_reports_show(self, pattern):
         for name in REPORTS:
-            text = self.run(f"head -n 60 {FILES}/{name}")
-            assert re.search(r"\bdropped [1-9]|\b[1-9]\d* allocations (were )?dropped", text), name
+            assert re.search(pattern, self.run(f"head -n 60 {FILES}/{name}")), name
 
     @contextlib.contextmanager
     def leaving_nothing(self):

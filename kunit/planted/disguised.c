@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Objects that are held, but not by an aligned pointer in the usual place. */
+#include <linux/bvec.h>
+#include <linux/io.h>
+#include <linux/percpu.h>
+#include <linux/scatterlist.h>
+#include <linux/vmalloc.h>
+
+#include "planted.h"
+
+#define MAX_EACH	64
+/* An odd stride reaches every alignment. */
+#define STRIDE		9
+#define STACK_BYTES	(2 * PAGE_SIZE)
+
+/* The first pointer lies across the end of a page. */
+#define PACKED_AT(n)	(planted_bytes + PAGE_SIZE - 3 + (n) * STRIDE)
+
+static u8 planted_bytes[2 * PAGE_SIZE] __aligned(PAGE_SIZE);
+static struct bio_vec planted_vectors[MAX_EACH];
+static struct scatterlist planted_scatterlist[MAX_EACH];
+static phys_addr_t planted_addresses[MAX_EACH];
+static void *planted_tops[MAX_EACH];
+static void *planted_roomy;
+static unsigned int packed, vectors, scattered, addresses, tops;
+
+static noinline void planted_packed(void)
+{
+	void *object = packed < MAX_EACH ? planted_new() : NULL;
+
+	if (object)
+		memcpy(PACKED_AT(packed++), &object, sizeof(object));
+}
+
+static noinline void planted_vector(void)
+{
+	void *object = vectors < MAX_EACH ? planted_new() : NULL;
+
+	if (object)
+		planted_vectors[vectors++] = (struct bio_vec){
+			.bv_page = virt_to_page(object),
+			.bv_len = sizeof(struct planted),
+			.bv_offset = offset_in_page(object),
+		};
+}
+
+static noinline void planted_scattered(void)
+{
+	if (!scattered)
+		sg_init_table(planted_scatterlist, MAX_EACH);
+	if (scattered < MAX_EACH)
+		sg_set_buf(&planted_scatterlist[scattered++], planted_new(), sizeof(struct planted));
+}
+
+static noinline void planted_physical(void)
+{
+	if (addresses < MAX_EACH)
+		planted_addresses[addresses++] = virt_to_phys(planted_new());
+}
+
+static noinline void planted_top(void)
+{
+	void *stack = tops < MAX_EACH ? vzalloc(STACK_BYTES) : NULL;
+
+	if (stack)
+		planted_tops[tops++] = stack + STACK_BYTES;
+}
+
+/* Uses more of a slot than it asked for, as some drivers do. */
+static noinline void planted_in_roomy_slot(void)
+{
+	void *chain = planted_roomy ? planted_slot_end(planted_roomy, ksize(planted_roomy)) : NULL;
+
+	planted_roomy = planted_roomy ?: kzalloc(PLANTED_SHORT, GFP_KERNEL | __GFP_NOFAIL);
+	planted_push(&chain);
+	planted_set_slot_end(planted_roomy, ksize(planted_roomy), chain);
+}
+
+const struct planted_op planted_disguised_ops[] = {
+	PLANTED_OP(packed),
+	PLANTED_OP(vector),
+	PLANTED_OP(scattered),
+	PLANTED_OP(physical),
+	PLANTED_OP(top),
+	PLANTED_OP(in_roomy_slot),
+	{}
+};
+
+void planted_disguised_exit(void)
+{
+	void *object;
+
+	while (packed--) {
+		memcpy(&object, PACKED_AT(packed), sizeof(object));
+		kfree(object);
+	}
+	while (vectors--)
+		kfree(bvec_virt(&planted_vectors[vectors]));
+	while (scattered--)
+		kfree(sg_virt(&planted_scatterlist[scattered]));
+	while (addresses--)
+		kfree(phys_to_virt(planted_addresses[addresses]));
+	while (tops--)
+		vfree(planted_tops[tops] - STACK_BYTES);
+	if (planted_roomy)
+		planted_free_chain(planted_slot_end(planted_roomy, ksize(planted_roomy)));
+	kfree(planted_roomy);
+}
