@@ -3,7 +3,6 @@
 #include <linux/sizes.h>
 
 #include "books.h"
-#include "descriptors.h"
 #include "ledger.h"
 #include "probes.h"
 #include "reserve.h"
@@ -228,8 +227,6 @@ unsigned long ks_books_stats(struct ks_books *books, struct ks_stats *stats)
 	unsigned long *counts = stats->counts, dropped = 0;
 	int cpu, i;
 
-	/* A scan comes here before it reads the names of its sites. */
-	ks_name_frames(books);
 	*stats = (struct ks_stats){};
 	for_each_possible_cpu(cpu)
 		for (i = 0; i < KS_STATS; i++)
