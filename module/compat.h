@@ -255,6 +255,22 @@ static __always_inline unsigned long ks_real_return_address(unsigned long slot, 
 	return word;
 }
 
+/*
+ * The words in use on the graph tracer's stack for this task, or less than 1. Before
+ * 6.11 that is an array of entries, and the index is that of the last one.
+ */
+static inline long ks_graph_stack_words(void)
+{
+#ifdef CONFIG_FUNCTION_GRAPH_TRACER
+	const long unit = sizeof(*current->ret_stack) / sizeof(long);
+
+	/* The tracer sets these from another CPU when it starts, the index first. */
+	if (data_race(smp_load_acquire(&current->ret_stack)))
+		return (current->curr_ret_stack + (unit > 1)) * unit;
+#endif
+	return 0;
+}
+
 /* 6.4 split a module's memory from two parts into seven. */
 #ifdef KS_HAVE_MODULE_MEMORY
 #define KS_MODULE_PARTS			MOD_MEM_NUM_TYPES
