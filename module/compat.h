@@ -69,6 +69,22 @@ typedef unsigned long ks_alloc_pages_bulk_t(gfp_t, int, nodemask_t *, int, struc
 #define ks_page_bulk_array(regs)	regs_get_kernel_argument(regs, 4)
 #endif
 
+/* For the tests: 6.14 also renamed the wrapper that takes an array. */
+#ifdef KS_HAVE_PAGE_BULK_LIST
+#define ks_alloc_pages_array	alloc_pages_bulk_array
+#else
+#define ks_alloc_pages_array	alloc_pages_bulk
+#endif
+
+/* 6.2 made this take folios. */
+#if KS_RELEASE >= 602
+#define KS_REPLACE_PAGE_CACHE	replace_page_cache_folio
+typedef void ks_replace_page_cache_t(struct folio *, struct folio *);
+#else
+#define KS_REPLACE_PAGE_CACHE	replace_page_cache_page
+typedef void ks_replace_page_cache_t(struct page *, struct page *);
+#endif
+
 /* Since 6.2 ftrace gives arguments without full registers, which arm64 lacks. */
 #if defined(KS_HAVE_FTRACE_ARGS) && defined(CONFIG_DYNAMIC_FTRACE_WITH_ARGS)
 #define KS_FTRACE_FLAGS		FTRACE_OPS_FL_PERMANENT

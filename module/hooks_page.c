@@ -2,8 +2,11 @@
 #include <linux/bitmap.h>
 #include <linux/hugetlb.h>
 #include <linux/mm.h>
+#include <linux/pagemap.h>
+#include <trace/events/filemap.h>
 #include <trace/events/kmem.h>
 
+#include "page_cache.h"
 #include "probes.h"
 #include "record.h"
 
@@ -86,6 +89,18 @@ static void on_split(struct ftrace_regs *regs)
 
 	for (i = 1; i < 1U << order; i++)
 		ks_record_resize((unsigned long)(page + i), PAGE_SIZE);
+}
+
+static void on_cache_add(void *unused, struct folio *folio)
+{
+	ks_stay_on_cpu();
+	ks_record_page_cache(folio);
+}
+
+/* FUSE moves a pipe's page into the page cache this way, which fires no event. */
+static void on_cache_replace(struct ftrace_regs *regs)
+{
+	ks_record_page_cache((void *)ks_argument(regs, 1));
 }
 
 /* Most calls are for vmalloc. */
@@ -187,6 +202,8 @@ struct ks_probe ks_page_probes[] = {
 	KS_TRACEPOINT(mm_page_alloc, on_alloc),
 	KS_TRACEPOINT(mm_page_free, on_free),
 	KS_ENTRY(split_page, void(struct page *, unsigned int), on_split),
+	KS_TRACEPOINT(mm_filemap_add_to_page_cache, on_cache_add),
+	KS_ENTRY(KS_REPLACE_PAGE_CACHE, ks_replace_page_cache_t, on_cache_replace),
 	KS_RETURN(KS_ALLOC_PAGES_BULK, ks_alloc_pages_bulk_t, before_bulk, after_bulk, struct bulk,
 		  .needless = bulk_is_ignored),
 #ifdef CONFIG_COMPACTION

@@ -10,17 +10,13 @@
 #include <linux/module.h>
 #include <linux/slab.h>
 #include <linux/tracepoint.h>
+#include <trace/events/filemap.h>
 #include <trace/events/kmem.h>
 #include <trace/events/percpu.h>
 
-/* Allocation profiling, in 6.10, renamed the allocators. */
-#ifdef alloc_hooks
-#define ALLOCATOR(name) name "_noprof"
-#define PAGES_BULK "alloc_pages_bulk_noprof"
-#else
-#define ALLOCATOR(name) name
-#define PAGES_BULK "__alloc_pages_bulk"
-#endif
+#include "../../module/compat.h"
+
+#define ALLOCATOR(name) __stringify(KS_NOPROF(name))
 
 #define DEFINE_PROBE(event, ...)					\
 	static void on_##event(void *data, __VA_ARGS__)			\
@@ -38,6 +34,7 @@ DEFINE_PROBE(kmem_cache_free, unsigned long site, const void *ptr,
 DEFINE_PROBE(mm_page_alloc, struct page *page, unsigned int order, gfp_t gfp,
 	     int migratetype)
 DEFINE_PROBE(mm_page_free, struct page *page, unsigned int order)
+DEFINE_PROBE(mm_filemap_add_to_page_cache, struct folio *folio)
 DEFINE_PROBE(percpu_alloc_percpu, unsigned long site, bool reserved,
 	     bool atomic, size_t size, size_t align, void *base, int off,
 	     void __percpu *ptr, size_t given, gfp_t gfp)
@@ -54,6 +51,7 @@ static struct event {
 	{ "kmem_cache_free", on_kmem_cache_free },
 	{ "mm_page_alloc", on_mm_page_alloc },
 	{ "mm_page_free", on_mm_page_free },
+	{ "mm_filemap_add_to_page_cache", on_mm_filemap_add_to_page_cache },
 	{ "percpu_alloc_percpu", on_percpu_alloc_percpu },
 	{ "percpu_free_percpu", on_percpu_free_percpu },
 };
@@ -65,22 +63,23 @@ static struct entry {
 	struct ftrace_ops ops;
 } entries[] = {
 	{ "kmem_cache_free_bulk" },
-	{ ALLOCATOR("krealloc") },
+	{ __stringify(KS_KREALLOC) },
 	{ "kmem_cache_destroy" },
 	{ "split_page" },
+	{ __stringify(KS_REPLACE_PAGE_CACHE) },
 	{ "remove_vm_area" },
 };
 
 static struct kretprobe bulk_objects = {
-	.kp.symbol_name = ALLOCATOR("kmem_cache_alloc_bulk"),
+	.kp.symbol_name = ALLOCATOR(kmem_cache_alloc_bulk),
 };
 
 static struct kretprobe bulk_pages = {
-	.kp.symbol_name = PAGES_BULK,
+	.kp.symbol_name = __stringify(KS_ALLOC_PAGES_BULK),
 };
 
 static struct kretprobe areas = {
-	.kp.symbol_name = ALLOCATOR("__vmalloc_node_range"),
+	.kp.symbol_name = ALLOCATOR(__vmalloc_node_range),
 };
 
 static struct kretprobe *returns[] = { &bulk_objects, &bulk_pages, &areas };
