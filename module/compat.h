@@ -199,6 +199,21 @@ typedef void ks_free_rcu_t(struct rcu_head *, void *);
 #define KS_KPROBES_MISS_NESTED \
 	(IS_ENABLED(CONFIG_KPROBES_ON_FTRACE) && IS_ENABLED(CONFIG_KRETPROBE_ON_RETHOOK))
 
+/* Later kernels also pass the return address to a rethook's handler. Defines one. */
+#define KS_DEFINE_RETHOOK_HANDLER(name, function)						\
+	static __maybe_unused void name##_3(struct rethook_node *node, void *data,		\
+					    struct pt_regs *regs)				\
+	{											\
+		function(node, data, regs);							\
+	}											\
+	static __maybe_unused void name##_4(struct rethook_node *node, void *data,		\
+					    unsigned long address, struct pt_regs *regs)	\
+	{											\
+		function(node, data, regs);							\
+	}											\
+	static const rethook_handler_t name =							\
+		__builtin_choose_expr(__same_type(&name##_3, rethook_handler_t), name##_3, name##_4)
+
 /* Since 6.7 each CPU has a ring with room for all of a return probe's instances. */
 #define KS_KRETPROBE_RINGS (__is_defined(KS_HAVE_OBJPOOL) ? num_possible_cpus() : 0)
 

@@ -31,7 +31,7 @@ static bool wanted(unsigned int track, enum ks_kind kind)
 	return track & BIT(kind) || (kind == KS_PAGE && track & BIT(KS_USER));
 }
 
-/* Those of pages and per-CPU memory are not exported. */
+/* Those of pages, the page cache and per-CPU memory are not exported. */
 static void match_tracepoint(struct tracepoint *tracepoint, void *arg)
 {
 	struct ks_probe *probe = arg;
@@ -82,6 +82,30 @@ static void enter_function(unsigned long ip, unsigned long caller, struct ftrace
 static KS_DEFINE_FENTRY_SET(entries, enter_function, 0);
 static KS_DEFINE_FENTRY_SET(returns, enter_function, FTRACE_OPS_FL_SAVE_REGS);
 
+#ifdef CONFIG_KRETPROBE_ON_RETHOOK
+static __always_inline void leave_function(struct rethook_node *node, struct kretprobe *kretprobe,
+					   struct pt_regs *regs)
+{
+	kretprobe->handler(container_of(node, struct kretprobe_instance, node), regs);
+}
+
+KS_DEFINE_RETHOOK_HANDLER(on_rethook, leave_function);
+
+/*
+ * The kernel's handler for a kretprobe's rethook takes it that no kprobe is running:
+ * it overwrites this CPU's kprobe status, and leaves current_kprobe NULL. We also
+ * catch returns inside other kprobes, so our rethook gets a handler that does neither.
+ */
+static void bypass_kprobe_state(struct kretprobe *kretprobe)
+{
+	WRITE_ONCE(*(rethook_handler_t __force *)&kretprobe->rh->handler, on_rethook);
+}
+#else
+static void bypass_kprobe_state(struct kretprobe *kretprobe)
+{
+}
+#endif
+
 /* What the kernel allocates for a return probe. */
 static size_t pool_bytes(const struct ks_probe *probe)
 {
@@ -104,11 +128,14 @@ static int register_return(struct ks_probe *probe)
 	if (!ks_budget_charge(&ks_budget, pool_bytes(probe)))
 		return -ENOMEM;
 	err = register_kretprobe(&probe->kretprobe);
-	if (err)
+	if (err) {
 		ks_budget_refund(&ks_budget, pool_bytes(probe));
-	else
-		probe->fentry.address = (unsigned long)probe->kretprobe.kp.addr;
-	return err;
+		return err;
+	}
+	if (KS_KPROBES_MISS_NESTED)
+		bypass_kprobe_state(&probe->kretprobe);
+	probe->fentry.address = (unsigned long)probe->kretprobe.kp.addr;
+	return 0;
 }
 
 static bool uses_ftrace(const struct ks_probe *probe)

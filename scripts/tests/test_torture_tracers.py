@@ -6,7 +6,7 @@ import collections
 import pytest
 
 from machine import built, total
-from torture import torture
+from torture import PARAMETERS, torture
 from torture import rig_fixture  # noqa: F401
 from vm import kernels
 from workload import PAGE, Known, made_by
@@ -34,13 +34,15 @@ class Witness:
     def __init__(self, rig):
         self.rig = rig
         self.known = Known(rig.vm)
-        self.known.load(verify_stacks=1)
+        self.known.load()
         self.known.do("create_cache", size=200)
         self.blocks = [(op, self.known.reserve(16, size, free)) for op, size, free in OPERATIONS]
-        self.expected = self.observe()
+        self.expected = self.observe(verify=1)
         assert len(self.expected) >= len(OPERATIONS)
 
-    def observe(self):
+    def observe(self, verify):
+        """Verification turns the quick path off, so both ways are worth a look."""
+        self.known.set(verify_stacks=verify)
         self.known.control("reset")
         for op, block in self.blocks:
             self.known.do(op, block, route="avbr")
@@ -52,15 +54,16 @@ class Witness:
                 found[site.kind, site.cache, site.stack] += site.live_objects
         self.known.free()
         self.known.run()
-        stats = self.rig.vm.stats()
-        assert stats["stacks_verified"] and stats["stack_mismatches"] == 0
+        if verify:
+            stats = self.rig.vm.stats()
+            assert stats["stacks_verified"] and stats["stack_mismatches"] == 0
         return found
 
     def check(self):
-        for _ in range(self.rig.size(1, 5)):
-            found = self.observe()
+        for verify in [0, 1] * self.rig.size(1, 5):
+            found = self.observe(verify)
             assert found == self.expected, \
-                f"new: {found - self.expected}\nmissing: {self.expected - found}"
+                f"{verify=}\nnew: {found - self.expected}\nmissing: {self.expected - found}"
 
 
 @pytest.fixture
@@ -95,7 +98,10 @@ def trace_one_request(witness):
 @pytest.mark.parametrize("tracers", [
     pytest.param([start_return_probes], id="kretprobes"),
     pytest.param([start_graph_tracer], id="graph"),
-    pytest.param([start_return_probes, start_graph_tracer], id="both", marks=pytest.mark.slow)])
+    # The order decides which of the two saves the other's trampoline.
+    pytest.param([start_return_probes, start_graph_tracer], id="both", marks=pytest.mark.slow),
+    pytest.param([start_graph_tracer, start_return_probes], id="both-reversed",
+                 marks=pytest.mark.slow)])
 def test_tracers_that_replace_return_addresses(rig, witness, tracers):
     for start in tracers:
         start(rig)
@@ -121,6 +127,24 @@ def test_bpf_programs(rig, witness):
                          "while grep -qs '^State:.[^Z]' /proc/$pid/status; do sleep 1; done",
                          "cat /tmp/bpf.out")
     assert "@hits: " in output
+
+
+@pytest.mark.matrix("debug", "frame-pointer")
+@pytest.mark.parametrize("context", ["task", "hardirq"])
+def test_a_return_caught_inside_another_kprobe_leaves_it_running(vm, context):
+    hits, batch = 5, 4
+    vm.load("torture", by_interrupt=int(context == "hardirq"))
+    vm.load()
+    skipped = vm.run(f"cd {PARAMETERS}; echo {hits} >in_kprobe; cat inner_skipped")
+    assert int(skipped) == hits
+    sites = [s for s in vm.sites() if s.functions[0] == "torture_nested_bulk"]
+    # There 6.1's bulk slab allocator would turn interrupts on.
+    kinds = ["page"] if (vm.kernel.name, context) == ("6.1", "hardirq") else ["page", "slab"]
+    assert {s.context for s in sites} == {context}
+    for kind in kinds:
+        ours = [s for s in sites if s.kind == kind]
+        assert total(ours, "allocs") == total(ours, "frees") == hits * batch
+    assert vm.stats()["dropped"] == 0
 
 
 @pytest.mark.kernels("6.12")
