@@ -11,12 +11,36 @@ from torture import rig_fixture  # noqa: F401
 
 CPUS = "/sys/devices/system/cpu"
 READER = f"cat {FILES}/sites.tsv {FILES}/stats >/dev/null; sleep 0.3"
+DRIVERS = {"task": "torture_thread", "softirq": "torture_soft_tick", "hardirq": "torture_hard_tick"}
+
+# Verification checks each stack against the kernel's unwinder, but turns the quick path off.
+both_ways = pytest.mark.parametrize("verify", [0, 1], ids=["quick", "verified"])
+
+
+def audit(rig, verify):
+    """Audit the storm, and hold its stacks to what is known of them."""
+    rig.switch(storm=0)
+    for source, sites in rig.storm_sites().items():
+        for site in sites:
+            drivers = set(site.functions) & set(DRIVERS.values())
+            if rig.vm.kernel.has("PREEMPT_RT") and site.context == "softirq":
+                assert drivers in ({DRIVERS["softirq"]}, {DRIVERS["hardirq"]}), site
+            else:
+                assert drivers == {DRIVERS[site.context]}, (site.context, site)
+            assert site.kind == source.replace("bulk", "slab"), site
+    stats = rig.vm.stats()
+    if verify:
+        assert stats["stacks_verified"] and stats["stack_mismatches"] == 0, stats
+    else:
+        assert stats["stacks_verified"] == 0 and stats["walks_uncached"] < stats["walks"] / 2, stats
+    return rig.audit()
 
 
 @torture()
-def test_nested_interrupts_while_the_tables_grow_and_shrink(rig):
+@both_ways
+def test_nested_interrupts_while_the_tables_grow_and_shrink(rig, verify):
     slots = 150_000
-    rig.vm.load(verify_stacks=int(rig.heavy))
+    rig.vm.load(verify_stacks=verify)
     idle = rig.vm.stats()["objects_slots"]
     rig.start_storm(slots)
     largest = idle
@@ -30,7 +54,7 @@ def test_nested_interrupts_while_the_tables_grow_and_shrink(rig):
         assert contexts == {"task", "softirq"}
     else:
         assert contexts == {"task", "softirq", "hardirq"} and rig.ledger()["nested"]
-    rig.audit()
+    audit(rig, verify)
 
 
 @torture()
@@ -47,14 +71,15 @@ def test_cpu_hotplug(rig):
     # What a CPU has counted must not go down with it.
     rig.run(f"echo 0 >{CPUS}/cpu1/online")
     try:
-        rig.audit()
+        audit(rig, verify=0)
     finally:
         rig.run(f"echo 1 >{CPUS}/cpu1/online")
 
 
 @torture()
-def test_other_modules_come_and_go(rig):
-    rig.vm.load(verify_stacks=1)
+@both_ways
+def test_other_modules_come_and_go(rig, verify):
+    rig.vm.load(verify_stacks=verify)
     rig.start_storm()
     loads = [rig.random.choice(["castor", "pollux"]) for _ in range(rig.size(4, 150))]
     with rig.meanwhile(READER, f"{rig.vm.insmod('known')}; rmmod kallsites_known"):
@@ -66,7 +91,7 @@ def test_other_modules_come_and_go(rig):
         own = [s for s in leaks if s.module in s.frames[0]]
         assert total(own, "live_objects") == 6 * loads.count(name)
         assert all(site.unloaded for site in leaks)
-    rig.audit()
+    audit(rig, verify)
 
 
 @torture(matrix=X86)
@@ -80,20 +105,21 @@ def test_hooks_entered_from_nmi(rig):
     # Each entered the hooks of an allocation, a free and a bulk free.
     assert rig.vm.stats()["dropped_nmi"] == 3 * sent
     rig.assert_reports_show_losses()
-    assert rig.audit() == 0
+    assert audit(rig, verify=0) == 0
 
 
 @torture()
-def test_hooks_entered_from_a_hook(rig):
+@both_ways
+def test_hooks_entered_from_a_hook(rig, verify):
     rig.switch(reenter=1)
-    rig.vm.load(verify_stacks=1)
+    rig.vm.load(verify_stacks=verify)
     for _ in range(rig.size(1, 20)):
         # After a reset every frame has to be named again.
         rig.vm.control("reset")
         rig.start_storm()
         rig.await_turns(5000)
         assert rig.vm.stats()["dropped_nested"]
-        rig.audit()
+        audit(rig, verify)
 
 
 @pytest.mark.kernels("6.12")
