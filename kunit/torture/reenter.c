@@ -2,19 +2,31 @@
 /*
  * Allocates from inside a hook, as a tracer does that is attached to something
  * which the hook calls. Write 1 to the parameter "reenter" to allocate at each
- * call of sprint_symbol().
+ * call that a hook makes of the kernel's unwinder.
  */
 #include <linux/kprobes.h>
 #include <linux/slab.h>
 
 #include "torture.h"
 
+#ifdef CONFIG_UNWINDER_ORC
+#define UNWINDER "unwind_next_frame"
+/* KASAN unwinds too, inside the allocator. */
+#define called_by_module(regs) (*(unsigned long *)(regs)->sp >= MODULES_VADDR)
+#else
+#define UNWINDER "stack_trace_save"
+#define called_by_module(regs) ((void)(regs), true)
+#endif
+
 static struct kprobe probe;
 
 static int torture_intruder(struct kprobe *unused, struct pt_regs *regs)
 {
-	void *object = kmalloc(sizeof(long), GFP_NOWAIT | __GFP_NOWARN);
+	void *object;
 
+	if (!called_by_module(regs))
+		return 0;
+	object = kmalloc(sizeof(long), GFP_NOWAIT | __GFP_NOWARN);
 	barrier_data(object);
 	kfree(object);
 	return 0;
@@ -27,7 +39,7 @@ int torture_reenter(unsigned int on)
 
 	if (registered)
 		unregister_kprobe(&probe);
-	probe = (struct kprobe){ .symbol_name = "sprint_symbol", .pre_handler = torture_intruder };
+	probe = (struct kprobe){ .symbol_name = UNWINDER, .pre_handler = torture_intruder };
 	err = on ? register_kprobe(&probe) : 0;
 	registered = on && !err;
 	return err;

@@ -114,7 +114,7 @@ def test_hooks_entered_from_a_hook(rig, verify):
     rig.switch(reenter=1)
     rig.vm.load(verify_stacks=verify)
     for _ in range(rig.size(1, 20)):
-        # After a reset every frame has to be named again.
+        # After a reset the unwinder is asked about every frame again.
         rig.vm.control("reset")
         rig.start_storm()
         rig.await_turns(5000)
