@@ -5,8 +5,12 @@
  * RCU, all but the one that "forget" tells it to forget.
  */
 
+#include <linux/device.h>
+#include <linux/fs.h>
 #include <linux/module.h>
+#include <linux/pid.h>
 #include <linux/rcupdate.h>
+#include <linux/sched.h>
 #include <linux/skbuff.h>
 #include <linux/slab.h>
 
@@ -17,6 +21,9 @@ enum forget {
 	FORGET_POINTER,		/* Nothing points to the request. */
 	FORGET_IN_LIST,		/* The request stays reachable. */
 	FORGET_PACKET,		/* The kernel allocated it for us. */
+	FORGET_REFERENCE,	/* To an object that was allocated without us. */
+	FORGET_IN_TABLE,	/* The kernel keeps it in an array. */
+	FORGET_REGISTERED,	/* The kernel keeps it on a list. */
 };
 
 struct gate_request {
@@ -27,13 +34,38 @@ struct gate_request {
 
 static int forget;
 module_param(forget, int, 0600);
-MODULE_PARM_DESC(forget, "0: nothing, 1: a pointer, 2: a list entry, 3: a packet");
+MODULE_PARM_DESC(forget, "What to forget, as a number of enum forget");
+
+static bool fragments;
+module_param(fragments, bool, 0600);
+MODULE_PARM_DESC(fragments, "Use page fragments, of which the kernel keeps the last page");
 
 static struct gate_request *gate_backlog;
 
 static __always_inline struct gate_request *gate_new_request(void)
 {
 	return kzalloc(sizeof(struct gate_request), GFP_KERNEL);
+}
+
+static int gate_use_kernel(enum forget mistake)
+{
+	void *fragment = fragments ? netdev_alloc_frag(2048) : NULL;
+	dev_t number;
+
+	if (fragment)
+		skb_free_frag(fragment);
+
+	switch (mistake) {
+	case FORGET_REFERENCE:
+		get_task_pid(current, PIDTYPE_PID);
+		return 0;
+	case FORGET_IN_TABLE:
+		return alloc_chrdev_region(&number, 0, 1, KBUILD_MODNAME);
+	case FORGET_REGISTERED:
+		return wakeup_source_register(NULL, KBUILD_MODNAME) ? 0 : -ENOMEM;
+	default:
+		return 0;
+	}
 }
 
 static noinline int gate_serve_one(enum forget mistake)
@@ -54,7 +86,7 @@ static noinline int gate_serve_one(enum forget mistake)
 	} else if (mistake != FORGET_POINTER) {
 		kfree_rcu(request, rcu);
 	}
-	return 0;
+	return gate_use_kernel(mistake);
 }
 
 static noinline int gate_serve(const char *value, const struct kernel_param *param)

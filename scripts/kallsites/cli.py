@@ -3,19 +3,18 @@
 
 import argparse
 import gc
-import os
 import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
-from . import VERSION, Error, diff, live, output, source
+from . import VERSION, Error, diff, live, output, signals, source, streams
 from .lines import Lines
 from .source import LIVE, Source
 from .text import explained, note
 
-SOURCE = "a recording, RECORDING@N for its Nth snapshot, a saved sites.tsv, or 'live'"
+SOURCE = "a recording, RECORDING@N for its Nth snapshot, a saved sites.tsv, '-' or 'live'"
 
 
 class Parser(argparse.ArgumentParser):
@@ -45,9 +44,10 @@ def lines_of(args: argparse.Namespace) -> Lines:
 
 
 def run_command(args: argparse.Namespace) -> int:
-    from . import gate
+    from . import gate, suppressions
     return gate.main(gate.Options(args.command, args.module, args.repeat, args.settle,
-                                  dict(args.set), args.ko, args.fail_on_leak), lines_of(args))
+                                  dict(args.set), args.ko, args.fail_on_leak,
+                                  suppressions.read(args.suppress)), lines_of(args))
 
 
 def top_command(args: argparse.Namespace) -> None:
@@ -123,6 +123,8 @@ def parser() -> Parser:
         help="the longest wait for deferred frees (15)")
     add("--set", action="append", type=setting, default=[], metavar="NAME=VALUE",
         help="a setting of the module, for this run")
+    add("--suppress", action="append", type=Path, default=[], metavar="FILE",
+        help="pass the known leaks that this file lists")
     add("--ko", type=Path, metavar="PATH", help="load this kallsites.ko, not the installed one")
     add("command", nargs="+", metavar="CMD", help="the command and its arguments, after --")
 
@@ -155,26 +157,34 @@ def parser() -> Parser:
     return root
 
 
+def dispatch() -> int:
+    try:
+        args = parser().parse_args()
+        status: int = args.action(args) or 0
+        return status
+    finally:
+        sys.stdout.flush()
+
+
 def main() -> int:
-    args = parser().parse_args()
+    streams.setup()
+    signals.exit_on_stop()
     # Sites hold no cycles, so there is no use in searching them for some.
     gc.set_threshold(1_000_000)
-    # As exceptions, these let `run` put things back and `top` restore the terminal.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, lambda caught, _: sys.exit(128 + caught))
     try:
-        status: int = args.action(args) or 0
-        sys.stdout.flush()
-        return status
+        return dispatch()
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
+    except MemoryError as error:
+        error.__traceback__ = None  # Its frames hold the memory.
+        note("out of memory; raise this process's limit, or read the file on a larger machine")
     except Error as error:
         note(str(error))
     except ModuleNotFoundError as error:
         package = {"google": "protobuf"}.get(top := str(error.name).split(".")[0], top)
         note(f"a library is missing; install python3-{package.replace('_', '-')}")
+    except ImportError as error:
+        note(f"cannot load a library: {error}")
     except OSError as error:
         advice = "; run this with sudo" if isinstance(error, PermissionError) else ""
         note(explained(error) + advice)

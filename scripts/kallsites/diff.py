@@ -9,13 +9,13 @@ from . import Error
 from .lines import Lines
 from .sites import Site, Snapshot
 from .source import Source
-from .text import counted, size
+from .text import ESTIMATES, about, counted, size
 
 GROUPS: dict[str, Callable[[Site], str]] = {
     "stack": lambda site: site.identity,
     "function": lambda site: site.function,
     "module": lambda site: site.module or "(kernel)",
-    "cache": lambda site: site.cache or f"({site.kind})",
+    "cache": lambda site: site.cache_title or f"({site.kind})",
 }
 
 
@@ -29,6 +29,7 @@ class Change:
     allocs: int = 0
     lost_objects: int = 0
     live_bytes: int = 0
+    estimated: int = 0
 
 
 def changes(before: Iterable[Site], after: Iterable[Site],
@@ -43,14 +44,18 @@ def changes(before: Iterable[Site], after: Iterable[Site],
             change.allocs += sign * site.allocs
             change.lost_objects += sign * site.lost_objects
             change.live_bytes += site.live_bytes * (sign > 0)
+            change.estimated |= site.estimated
     return found
 
 
-def print_stacks(shown: Sequence[Change], snapshot: Snapshot, lines: Lines,
-                 remark: Callable[[Change], str]) -> None:
-    for change, stack in zip(shown, lines.stacks(snapshot, [c.site.frames for c in shown])):
-        print(f"\n{size(change.bytes, '+')} in {counted(change.objects, 'object', '+')} of "
-              f"{change.site.what}, {remark(change)}")
+def total(changed: Sequence[Change]) -> str:
+    return about(any(c.estimated for c in changed)) + size(sum(c.bytes for c in changed), "+")
+
+
+def print_stacks(shown: Sequence[Change], snapshot: Snapshot, lines: Lines) -> None:
+    for change, stack in zip(shown, lines.stacks(snapshot, [c.site for c in shown])):
+        print(f"\n{total([change])} in {counted(change.objects, 'object', '+')} of "
+              f"{change.site.what}, now {about(change.estimated)}{size(change.live_bytes)}")
         print("".join(f"    {row}\n" for row in stack), end="")
 
 
@@ -68,26 +73,28 @@ def main(names: list[str], by: str, limit: int, lines: Lines) -> None:
     for label, snapshot in (("before", before), ("after", after)):
         print(f"{label + ':':8}{describe(snapshot)}, "
               f"recorded for {snapshot.number('recorded_seconds'):,} s")
-        print("".join(f"        note: {caveat}\n" for caveat in snapshot.caveats()), end="")
+        for caveat in snapshot.caveats().values():
+            print(f"        note: {caveat}")
 
     found = changes(before.sites, after.sites, GROUPS[by]).values()
+    if any(c.estimated for c in found):
+        print(ESTIMATES)
     current = {site.stack for site in after.sites}
     for reclaimable, title in enumerate(("Unreclaimable", "Reclaimable")):
         changed = sorted((c for c in found if c.site.reclaimable == reclaimable
                           and (c.bytes or c.objects)), key=lambda c: -abs(c.bytes))
-        print(f"\n{title}: {size(sum(c.bytes for c in changed), '+')} in "
+        print(f"\n{title}: {total(changed)} in "
               f"{sum(c.objects for c in changed):+,} objects; {counted(len(changed), by)} changed")
         shown = changed[:limit]
         if by == "stack":
             # A stack that is gone is of the earlier build, and so are its lines.
             lines.resolve(after, (f for c in shown if c.site.stack in current
                                   for f in c.site.frames))
-            print_stacks(shown, before, lines, lambda c: f"now {size(c.live_bytes)}")
+            print_stacks(shown, before, lines)
         elif shown:
             print(f"{'change':>12} {'objects':>10} {'now':>11}  {by}")
             for c in shown:
-                print(f"{size(c.bytes, '+'):>12} {c.objects:>+10,} {size(c.live_bytes):>11}  "
-                      f"{GROUPS[by](c.site)}")
+                print(f"{total([c]):>12} {c.objects:>+10,} "
+                      f"{about(c.estimated) + size(c.live_bytes):>11}  {GROUPS[by](c.site)}")
         if rest := changed[limit:]:
-            print(f"\n{size(sum(c.bytes for c in rest), '+')} in {len(rest):,} more; "
-                  "--limit shows them")
+            print(f"\n{total(rest)} in {len(rest):,} more; --limit shows them")

@@ -2,43 +2,26 @@
 """The leak gate: run a command, and judge what it left in kernel memory."""
 
 import enum
-import fcntl
-import shlex
-import subprocess
+import sys
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import Error, frames, live
-from .diff import Change, changes, print_stacks
+from . import evidence, live, session
+from .evidence import Delta, Key
+from .findings import REPEAT, Findings
 from .lines import Lines
 from .sites import Site, Snapshot
-from .text import counted, note, size
+from .suppressions import Rule
+from .text import counted, explained, note
 
-LOCK = Path("/run/kallsites.lock")
 POLL_SECONDS = 1
-SHOWN = 20
-# The kernel fills pools and tables of its own in whichever task first needs them, and
-# keeps them. What it allocates in these functions is not the calling module's to free.
-KERNEL_KEEPS = frozenset({
-    # Page tables of the vmalloc area, and its spare bookkeeping.
-    "__pte_alloc_kernel", "__pmd_alloc", "__pud_alloc", "alloc_vmap_area",
-    # Page tables that split a large mapping.
-    "__change_page_attr_set_clr", "__change_page_attr",
-    # Per-CPU chunks.
-    "pcpu_create_chunk", "pcpu_populate_chunk",
-    # The object vectors of slabs.
-    "memcg_alloc_slab_cgroups", "alloc_slab_obj_exts",
-})
-# A slab cache's link in /sys/kernel/slab, and the entry that it names, outlive the cache.
-CACHE_MAKERS = frozenset({"kmem_cache_create_usercopy", "__kmem_cache_create_args"})
 # Once looked up, a sysfs or procfs entry outlives its removal for as long as its inode is cached.
 PINNED_BY_INODES = frozenset({"__kernfs_new_node", "__proc_create"})
 DROP_CACHES = Path("/proc/sys/vm/drop_caches")
 
-Changes = dict[tuple[int, str], Change]
+Deltas = dict[Key, Delta]
 
 
 class Verdict(enum.IntEnum):
@@ -50,10 +33,6 @@ class Verdict(enum.IntEnum):
     INCONCLUSIVE = 5
 
 
-class CommandFailed(Exception):
-    pass
-
-
 @dataclass
 class Options:
     command: list[str]
@@ -63,51 +42,7 @@ class Options:
     settings: dict[str, str]
     ko: Path | None
     fail_on_leak: bool
-
-
-def kmod(*command: str | Path, advice: str) -> None:
-    done = subprocess.run(command, text=True, capture_output=True)
-    if done.returncode:
-        raise Error(f"{' '.join(done.stderr.split())}; {advice}")
-
-
-def prepare(options: Options, undo: ExitStack) -> bool:
-    """Gets the module recording, with `undo` to put it back. True if it was not loaded."""
-    live.require_root()
-    try:
-        fcntl.flock(undo.enter_context(LOCK.open("w")), fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        raise Error("another 'kallsites run' is in progress; wait for it to end") from None
-    if fresh := not live.loaded():
-        # A driver's frame must be on the stack however deep the allocation is.
-        if options.ko:
-            kmod("insmod", options.ko, "depth=64", advice="dmesg may say why")
-        else:
-            kmod("modprobe", "kallsites", "depth=64",
-                 advice="run 'make install', or give --ko the path of kallsites.ko")
-        undo.callback(kmod, "rmmod", "kallsites", advice="run 'rmmod kallsites' later")
-    live.require()
-    for name, value in options.settings.items():
-        old = live.setting(name)
-        live.change(name, value)
-        if not fresh:
-            undo.callback(live.change, name, old)
-    if not fresh:
-        note("the module is already loaded; this run replaces its baseline and its last scan")
-        if live.snapshot().facts["state"] == "stopped":
-            live.command("start")
-            undo.callback(live.command, "stop")
-    return fresh
-
-
-def execute(command: list[str]) -> None:
-    try:
-        status = subprocess.call(command)
-    except OSError as error:
-        raise CommandFailed(f"cannot run {command[0]}: {error.strerror}") from None
-    if status:
-        how = f"exited with status {status}" if status > 0 else f"was killed by signal {-status}"
-        raise CommandFailed(f"{shlex.join(command)} {how}")
+    suppressions: list[Rule]
 
 
 class Gate:
@@ -115,33 +50,24 @@ class Gate:
         self.options = options
         self.module = options.module.replace("-", "_")
 
-    def compare(self, before: Snapshot, after: Snapshot) -> Changes:
-        """The sites to judge. Not by id, because an unload moves a module's sites."""
-        mark = f" [{self.module}]" if self.module else ""
-        old, new = ([s for s in taken.sites if mark in s.stack] for taken in (before, after))
-        return changes(old, new, lambda s: "\t".join((s.kind, s.cache, s.context,
-                                                      s.stack.replace(frames.UNLOADED, ""))))
+    def is_ours(self, site: Site) -> bool:
+        return not self.module or f" [{self.module}]" in site.stack
 
-    def kernel_keeps(self, site: Site) -> bool:
-        """Whether the module only set off this allocation. Its own calls never count."""
-        inner = []
-        for text in site.frames:
-            if self.module and frames.parse(text).module == self.module:
-                break
-            inner.append(frames.function(text))
-        return bool(inner and site.reclaimable or KERNEL_KEEPS.intersection(inner)
-                    or "__kernfs_new_node" in inner and CACHE_MAKERS.intersection(inner))
+    def is_judged(self, site: Site) -> bool:
+        return self.is_ours(site) and not evidence.kernel_keeps(site, self.module)
 
-    def grown(self, before: Snapshot, after: Snapshot) -> Changes:
-        return {key: change for key, change in self.compare(before, after).items()
-                if (change.objects > 0 or change.bytes > 0) and not self.kernel_keeps(change.site)}
+    def grown(self, before: Snapshot, after: Snapshot) -> Deltas:
+        found = evidence.compare(before, after, lambda s: s.live_objects and self.is_ours(s))
+        return {key: delta for key, delta in found.items()
+                if delta.grew and self.is_judged(delta.site)}
 
-    def lost(self, before: Snapshot, after: Snapshot) -> Changes:
-        return {key: change for key, change in self.compare(before, after).items()
-                if change.lost_objects > 0}
+    def lost(self, before: Snapshot, after: Snapshot) -> Deltas:
+        """Of any code: a reference that the module never dropped leaves another's object lost."""
+        found = evidence.compare(before, after, lambda site: site.lost_objects)
+        return {key: delta for key, delta in found.items() if delta.lost}
 
-    def settle(self, suspects: Callable[[Snapshot], Changes],
-               scan: bool = False) -> tuple[Snapshot, Changes]:
+    def settle(self, suspects: Callable[[Snapshot], Deltas],
+               scan: bool = False) -> tuple[Snapshot, Deltas]:
         """Gives RCU and deferred work time to free the suspects; returns those that stay."""
         deadline = time.monotonic() + self.options.settle
         dropped = False
@@ -153,7 +79,7 @@ class Gate:
             left = suspects(snapshot)
             # By half time, what is not pinned has gone, and the rest has time to follow.
             if not dropped and deadline - time.monotonic() < self.options.settle / 2 and any(
-                    change.site.function in PINNED_BY_INODES for change in left.values()):
+                    delta.site.function in PINNED_BY_INODES for delta in left.values()):
                 note("dropping cached inodes, which may be all that holds some suspects")
                 DROP_CACHES.write_text("2")
                 dropped, deadline = True, time.monotonic() + self.options.settle / 2
@@ -161,50 +87,59 @@ class Gate:
                 return snapshot, left
             time.sleep(POLL_SECONDS)
 
-    def rounds(self, start: Snapshot) -> Changes:
+    def rounds(self, start: Snapshot) -> Deltas:
         """The sites that grew in every round."""
         previous, steady = start, None
 
-        def still_growing(now: Snapshot) -> Changes:
-            return {key: change for key, change in self.grown(previous, now).items()
+        def still_growing(now: Snapshot) -> Deltas:
+            return {key: delta for key, delta in self.grown(previous, now).items()
                     if steady is None or key in steady}
 
         for number in range(1, self.options.repeat + 1):
             note(f"round {number} of {self.options.repeat}")
-            execute(self.options.command)
+            session.execute(self.options.command)
             previous, steady = self.settle(still_growing)
         return steady or {}
 
-    def measure(self, fresh: bool) -> tuple[Snapshot, Snapshot, Changes]:
-        """The snapshots before and after, and the leaks."""
+    def measure(self, fresh: bool) -> tuple[Snapshot, Snapshot, list[Delta]]:
+        """The snapshots before and after, and the sites whose objects were lost or stayed."""
         if self.options.repeat:
             cold = live.snapshot()
             note("warming up")
-            execute(self.options.command)
+            session.execute(self.options.command)
             self.settle(lambda now: self.grown(cold, now))
         if self.options.repeat or not fresh:
             live.command("scan")  # What is lost already is not this run's.
         live.command("baseline")
         before = live.snapshot()
 
-        kept: Changes = {}
+        kept: Deltas = {}
         if self.options.repeat:
             kept = self.rounds(before)
         else:
-            execute(self.options.command)
+            session.execute(self.options.command)
             if self.module:
                 _, kept = self.settle(lambda now: self.grown(before, now))
 
         # The suspects have had their time, so one scan is enough to describe them.
-        after, lost = self.settle(lambda now: {} if kept else self.lost(before, now), scan=True)
-        stayed = {key: change for key, change in self.grown(before, after).items() if key in kept}
-        return before, after, stayed | self.lost(before, after)
+        after, _ = self.settle(lambda now: {} if kept else self.lost(before, now), scan=True)
+        left = self.lost(before, after)
+        for key, delta in (self.grown(before, after) if kept else {}).items():
+            if key in kept:
+                left.setdefault(key, delta).stayed = True
+        return before, after, list(left.values())
 
     def doubts(self, before: Snapshot, after: Snapshot) -> list[str]:
+        """What could have hidden a leak."""
         found = [f"{name}={value} hides allocations; undo that, or confirm it with --set"
                  for name, value in after.filters().items() if name not in self.options.settings]
-        if after.number("estimated") or after.facts.get("setting_sample", "0") != "0":
-            found.append("allocations are sampled; write 0 to sample and reset the module")
+        if after.facts.get("setting_sample", "0") != "0":
+            found.append("allocations are sampled; run with --set sample=0")
+        elif thinned := [d for d in evidence.compare(
+                before, after, lambda s: (s.estimated or s.thinned) and self.is_judged(s)).values()
+                if d.estimated and (d.rise("allocs") or d.rise("thinned"))]:
+            found.append(f"only some objects of {counted(len(thinned), 'site')} were recorded, "
+                         f"such as {thinned[0].site.function}; raise max_memory with --set")
         if (dropped := after.number("dropped") - before.number("dropped")) > 0:
             found.append(f"{counted(dropped, 'allocation')} could not be recorded; "
                          "raise max_memory with --set")
@@ -212,55 +147,71 @@ class Gate:
             found.append("recording was stopped during the run")
         elif before.facts.get("breaks") != after.facts.get("breaks"):
             found.append("recording was stopped, filtered or reset for a part of the run")
-        if after.facts["scan"] != "complete":
-            found.append(f"the scan was {after.facts['scan']}")
-        if self.module and not any(c.allocs > 0 for c in self.compare(before, after).values()):
+        if not after.scanned:
+            found.append(after.coverage())
+        if self.module:
+            found += self.doubts_of_stacks(before, after)
+        return found
+
+    def doubts_of_stacks(self, before: Snapshot, after: Snapshot) -> list[str]:
+        found = []
+        cut = evidence.compare(before, after, lambda s: s.cut_short and not self.is_ours(s)
+                               and not evidence.kernel_keeps(s, ""))
+        if sites := [delta.site for delta in cut.values() if delta.grew]:
+            found.append(f"{counted(len(sites), 'site')} grew whose stack may have been cut short "
+                         f"of {self.module}, such as {sites[0].function} ({sites[0].cut_short})")
+        if not self.allocations(before, after):
             found.append(f"no allocation was seen from {self.module}; check its name, "
                          "and that the command uses it")
         return found
 
+    def allocations(self, before: Snapshot, after: Snapshot) -> int:
+        return sum(max(delta.rise("allocs"), 0)
+                   for delta in evidence.compare(before, after, self.is_ours).values())
 
-def holders(change: Change) -> str:
-    if change.lost_objects > 0:
-        return f"{change.lost_objects:,} unreachable"
-    held_by = change.site.retainers.replace(";", ", ")
-    return f"held by {held_by}" if held_by else "still allocated"
+    def clean(self, before: Snapshot, after: Snapshot, found: Findings) -> str:
+        else_ = " else" * bool(found.caches or found.suppressed)
+        if self.options.repeat:
+            return f"nothing{else_} grew in every round, and nothing{else_} became unreachable"
+        if self.module:
+            return (f"{self.module} left nothing{else_} of its "
+                    f"{counted(self.allocations(before, after), 'allocation')}")
+        return f"nothing{else_} became unreachable"
 
+    def judge(self, lines: Lines, fresh: bool) -> tuple[Verdict, str]:
+        before, after, left = self.measure(fresh)
+        found = Findings(before, after, left, self.module, self.options.repeat,
+                         self.options.suppressions)
+        try:
+            if not self.module:
+                print(live.excerpt("growth", 4096), live.excerpt("leaks", 16384), sep="\n")
+            found.show(lines)
+            sys.stdout.flush()
+        except OSError as error:
+            note(explained(error))
+        except live.NoRoom as error:
+            note(str(error))
 
-def judge(options: Options, lines: Lines, fresh: bool) -> tuple[Verdict, str]:
-    gate = Gate(options)
-    before, after, found = gate.measure(fresh)
-    leaks = sorted(found.values(), key=lambda change: -change.bytes)
-    if not gate.module:
-        print(live.excerpt("growth", 4096), live.excerpt("leaks", 16384), sep="\n")
-    if leaks:
-        print(f"Left behind by {gate.module or 'the command'}"
-              + (f" over {options.repeat} rounds:" if options.repeat else ":"))
-        print_stacks(leaks[:SHOWN], after, lines, holders)
-        print(f"\nand {counted(len(leaks) - SHOWN, 'more site')}\n" if leaks[SHOWN:] else "")
-
-    if doubts := gate.doubts(before, after):
-        return Verdict.INCONCLUSIVE, "; ".join(doubts)
-    if leaks:
-        objects = sum(max(change.objects, change.lost_objects) for change in leaks)
-        return Verdict.LEAK, (f"{counted(objects, 'object')} at {counted(len(leaks), 'site')}, "
-                              f"{size(sum(change.bytes for change in leaks), '+')}")
-    if options.repeat:
-        return Verdict.CLEAN, "nothing grew in every round, and nothing became unreachable"
-    if gate.module:
-        seen = sum(change.allocs for change in gate.compare(before, after).values())
-        return Verdict.CLEAN, f"{gate.module} left nothing of its {counted(seen, 'allocation')}"
-    return Verdict.CLEAN, "nothing became unreachable"
+        doubts = found.doubts + self.doubts(before, after)
+        if found.leaks:
+            if doubts:
+                note(f"there may be more: {'; '.join(doubts)}")
+            if found.may_be_caches():
+                note(f"these are all reachable, and may be kept from a first use; {REPEAT}")
+            return Verdict.LEAK, found.summary()
+        if doubts:
+            return Verdict.INCONCLUSIVE, "; ".join(doubts)
+        return Verdict.CLEAN, "; ".join(
+            [*found.excused(), self.clean(before, after, found), after.coverage()])
 
 
 def main(options: Options, lines: Lines) -> int:
-    with ExitStack() as undo:
+    with session.recording(options.ko, options.settings, bool(options.module)) as fresh:
         try:
-            verdict, reason = judge(options, lines, prepare(options, undo))
-        except CommandFailed as failure:
+            verdict, reason = Gate(options).judge(lines, fresh)
+        except session.CommandFailed as failure:
             verdict, reason = Verdict.COMMAND_FAILED, str(failure)
         except live.NoRoom as failure:
             verdict, reason = Verdict.INCONCLUSIVE, str(failure)
-        print(end="", flush=True)
-        note(f"{verdict.name.lower().replace('_', ' ')}: {reason}")
+    note(f"{verdict.name.lower().replace('_', ' ')}: {reason}")
     return verdict if options.fail_on_leak or verdict == Verdict.COMMAND_FAILED else 0

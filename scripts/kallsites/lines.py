@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from . import Error, frames
 from .frames import Frame
-from .sites import Snapshot
+from .sites import Site, Snapshot
 from .text import escaped, note
 
 DEBUG = Path("/usr/lib/debug")
@@ -170,8 +170,9 @@ class Lines:
         return {text: self._known.setdefault(text, found.get(frame, []))
                 for text, frame in asked.items()}
 
-    def stacks(self, snapshot: Snapshot, stacks: Sequence[list[str]]) -> list[list[str]]:
+    def stacks(self, snapshot: Snapshot, sites: Sequence[Site]) -> list[list[str]]:
         """Stacks for people: a row for each inlined function and for each frame."""
+        stacks = [site.shown_frames for site in sites]
         found = self.resolve(snapshot, itertools.chain(*stacks))
 
         def rows(text: str) -> list[str]:

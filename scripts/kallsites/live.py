@@ -7,7 +7,7 @@ import struct
 from collections.abc import Iterable
 from pathlib import Path
 
-from . import Error, sites
+from . import Error, tsv
 from .recording import Capture
 from .sites import Snapshot
 from .text import escaped
@@ -44,7 +44,7 @@ def read(name: str, limit: int = -1) -> str:
     require()
     try:
         with open(DEBUGFS / "kallsites" / name, "rb") as file:
-            return sites.decode(file.read(limit))
+            return tsv.decode(file.read(limit))
     except OSError as error:
         if error.errno != errno.ENOMEM:
             raise
@@ -113,14 +113,14 @@ def build_ids() -> dict[str, str]:
 
 
 def capture(reports: Iterable[str] = ()) -> Capture:
-    tsv = read("sites.tsv")
-    if reports and "\n# scan none\n" in tsv:
+    text = read("sites.tsv")
+    if reports and "\n# scan none\n" in text:
         reports = [name for name in reports if name not in ("leaks", "retainers")]
-    return Capture(tsv, escaped(os.uname().nodename), build_ids(),
+    return Capture(text, escaped(os.uname().nodename), build_ids(),
                    {name: excerpt(name, REPORT_BYTES) for name in reports})
 
 
 def snapshot(reports: Iterable[str] = ()) -> Snapshot:
     taken = capture(reports)
-    parsed = sites.parse(taken.tsv)
+    parsed = tsv.parse(taken.tsv)
     return Snapshot(parsed.facts, parsed.sites, taken.host, taken.build_ids, taken.reports)

@@ -67,15 +67,18 @@ def export(snapshot: Snapshot, lines: Lines) -> bytes:
     profile.time_nanos = min(snapshot.number("time") * 10**9, MAX_NANOS)
     profile.duration_nanos = snapshot.number("recorded_seconds") * 10**9
     profile.comment.extend(strings[f"{snapshot.host or 'kallsites'}: {comment}"] for comment in
-                           (f"kernel {snapshot.facts['kernel']}", *snapshot.caveats()))
+                           (f"kernel {snapshot.facts['kernel']}", snapshot.coverage(),
+                            *snapshot.caveats().values()))
     profile.mapping.add(id=1, filename=strings["kernel"], has_functions=1)
 
     for site in snapshot.sites:
         sample = profile.sample.add(
-            location_id=map(locations.__getitem__, site.frames),
+            location_id=map(locations.__getitem__, site.shown_frames),
             value=[getattr(site, column) for _, column in VALUES.values()])
-        for key, value in (("kind", site.kind), ("cache", site.cache), ("module", site.module),
-                           ("context", site.context), ("owner", site.owner),
+        for key, value in (("kind", site.kind), ("cache", site.cache_title),
+                           ("module", site.module), ("context", site.context),
+                           ("owner", site.owner), ("cut_short", site.cut_short),
+                           ("estimated", "yes" if site.estimated else "no"),
                            ("reclaimable", "yes" if site.reclaimable else "no"),
                            ("site", site.fingerprint), ("host", snapshot.host)):
             if value:

@@ -13,6 +13,7 @@ from .sites import KINDS, Site, Snapshot
 
 OTHER = "(other)"
 MAX_LABEL = 128
+MAX_CAVEATS = 16
 # Metric: its column and help text.
 FIGURES = {
     "live_bytes": ("live_bytes", "Bytes allocated since recording began and not freed"),
@@ -52,15 +53,22 @@ def export(snapshot: Snapshot, limit: int) -> bytes:
             ("snapshot_timestamp_seconds", snapshot.number("time"), "When the snapshot was taken"),
             ("recorded_seconds", snapshot.number("recorded_seconds"), "Time since load or reset"),
             ("recording", snapshot.facts["state"] == "recording", "1 unless stopped"),
-            ("estimated", snapshot.number("estimated"), "1 if figures are estimates from sampling"),
+            ("estimated", snapshot.number("estimated"), "1 if figures are estimates"),
             ("filtered", bool(snapshot.filters()) or snapshot.facts.get("gaps") == "1",
              "1 if a filter or a gap in the recording leaves allocations out"),
             ("dropped_allocations", snapshot.number("dropped"), "Allocations not recorded"),
             ("missed_frees", snapshot.number("missed_frees"), "Frees that went unseen"),
-            ("scan_complete", snapshot.facts["scan"] == "complete", "1 after a conclusive scan"),
+            ("scan_complete", snapshot.scanned, "1 after a conclusive scan"),
             ("own_bytes", snapshot.number("own_bytes"), "Memory held by kallsites itself"),
             ("sites", len(snapshot.sites), "Sites known to the module")):
         gauge(name, meaning).set(value)
+    for name, meaning in (("scan_judged_bytes", "Kernel memory that the last scan judged"),
+                          ("scan_unjudged_bytes", "Kernel memory that it did not judge")):
+        if name in snapshot.facts:
+            gauge(name, meaning).set(snapshot.number(name))
+    caveats = gauge("caveat", "1 for each way in which figures are not exact or whole", ["name"])
+    for name in list(snapshot.caveats())[:MAX_CAVEATS]:
+        caveats.labels(name[:MAX_LABEL]).set(1)
 
     figures("", "by kind", ["kind", "reclaimable"], {
         (kind, word): [s for s in snapshot.sites if s.kind == kind and s.reclaimable == flag]
@@ -75,8 +83,9 @@ def export(snapshot: Snapshot, limit: int) -> bytes:
             metric.labels(name[:MAX_LABEL] if rank < limit else OTHER).inc(total)
 
     chosen = list({site.identity: site for site in notable(snapshot.sites, limit)}.values())[:limit]
-    labels = {site.identity: (site.fingerprint, site.function, site.module, site.kind, site.cache,
-                              site.owner, "yes" if site.reclaimable else "no") for site in chosen}
+    labels = {site.identity: (site.fingerprint, site.function, site.module, site.kind,
+                              site.cache_title, site.owner, "yes" if site.reclaimable else "no")
+              for site in chosen}
     other = (OTHER, *[""] * 6)
     groups: dict[tuple[str, ...], list[Site]] = {other: []}
     functions = {site.function for site in chosen}
@@ -85,4 +94,10 @@ def export(snapshot: Snapshot, limit: int) -> bytes:
         groups.setdefault(key, []).append(site)
     figures("site_", "by site",
             ["site", "function", "module", "kind", "cache", "owner", "reclaimable"], groups)
+    # Series of their own, because a label that came and went would break the site's series.
+    for name, meaning in (("estimated", "1 if the site's figures are estimates"),
+                          ("cut_short", "1 if the site's stack ends early")):
+        metric = gauge(f"site_{name}", meaning, ["site"])
+        for key, members in groups.items():
+            metric.labels(key[0]).set(any(getattr(site, name) for site in members))
     return generate_latest(registry)

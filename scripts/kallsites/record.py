@@ -8,26 +8,23 @@ import sys
 import time
 from pathlib import Path
 
-from . import Error, live
+from . import Error, live, signals
 from .recording import Writer
 from .source import REPORTS
 from .text import counted, explained, note, size
 
-STOP = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
-
 
 def take_snapshots(writer: Writer, path: Path, interval: float, count: int | None,
                    scan: bool) -> None:
-    # Blocked, these can only end the wait between two snapshots. Under nohup, SIGHUP stays ignored.
-    stop = {number for number in STOP if signal.getsignal(number) != signal.SIG_IGN}
-    signal.pthread_sigmask(signal.SIG_BLOCK, stop)
+    # Blocked, these can only end the wait between two snapshots.
+    signals.block()
     due, stopped = time.monotonic(), False
     for number in itertools.count(1):
         last = stopped or number == count
         if last and scan:
             # Should the scan fail or be interrupted, this moment is on disk.
             writer.add(live.capture())
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, stop)
+            signals.unblock()
             note("scanning for leaks")
             live.command("scan")
         writer.add(live.capture(REPORTS if last else ()))
@@ -37,7 +34,7 @@ def take_snapshots(writer: Writer, path: Path, interval: float, count: int | Non
         if last:
             return
         due = max(due + interval, time.monotonic())
-        stopped = signal.sigtimedwait(stop, max(due - time.monotonic(), 0)) is not None
+        stopped = signal.sigtimedwait(signals.STOP, max(due - time.monotonic(), 0)) is not None
 
 
 def main(path: Path, interval: float, count: int | None, scan: bool) -> None:

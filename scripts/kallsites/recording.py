@@ -12,14 +12,19 @@ import os
 import re
 import zlib
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
-from . import Error, sites
-from .sites import MAX_BYTES, Snapshot
+from . import Error, tsv
+from .sites import Snapshot
+from .tsv import MAX_BYTES
 
 VERSION = "1"
 MAGIC = b"\x1f\x8b"
+TITLE = "# kallsites recording"
 MAX_SNAPSHOTS = 100_000
+# Parsed, a JSON value takes many times the room of its text. A snapshot has one a new stack.
+MAX_VALUES = tsv.MAX_ROWS + 100_000
+MAX_STACKS = 10_000_000
 CHUNK = 1 << 16
 
 
@@ -38,7 +43,7 @@ class Writer:
         self._numbers: dict[str, int] = {}
         self._stack_bytes = 0
         self.snapshots = 0
-        self._append(f"# kallsites recording {VERSION}\n")
+        self._append(f"{TITLE} {VERSION}\n")
 
     def _append(self, line: str) -> None:
         member = gzip.compress(line.encode(), compresslevel=3, mtime=0)
@@ -62,12 +67,15 @@ class Writer:
         line = json.dumps({"host": capture.host, "build_ids": capture.build_ids,
                            "reports": capture.reports, "stacks": stacks,
                            "sites": "\n".join(lines)}) + "\n"
-        require_within_limits(self.snapshots + 1, max(self._stack_bytes, len(line)))
+        require_within_limits(self.snapshots + 1, len(self._numbers),
+                              max(self._stack_bytes, len(line)))
         self._append(line)
         self.snapshots += 1
 
 
-def require_within_limits(snapshots: int, size: int) -> None:
+def require_within_limits(snapshots: int, stacks: int, size: int) -> None:
+    if stacks > MAX_STACKS:
+        raise Error(f"a recording holds at most {MAX_STACKS:,} stacks")
     if snapshots > MAX_SNAPSHOTS:
         raise Error(f"a recording holds at most {MAX_SNAPSHOTS:,} snapshots")
     if size > MAX_BYTES:
@@ -78,9 +86,10 @@ class Broken(Exception):
     """The file is cut off or damaged from here on."""
 
 
-def members(file: io.BufferedReader, offset: int) -> Iterator[tuple[int, bytes]]:
+def members(file: IO[bytes], offset: int) -> Iterator[tuple[int, bytearray]]:
     """Offsets and contents. Unlike gzip.open(), this yields nothing before its checksum."""
-    while file.seek(offset) == offset and file.peek(1):
+    while file.seek(0, os.SEEK_END) > offset:
+        file.seek(offset)
         inflater = zlib.decompressobj(wbits=31)
         data = bytearray()
         while not inflater.eof:
@@ -90,20 +99,41 @@ def members(file: io.BufferedReader, offset: int) -> Iterator[tuple[int, bytes]]
                 data += inflater.decompress(chunk)
             except zlib.error:
                 raise Broken("damaged") from None
-            require_within_limits(0, len(data))
+            require_within_limits(0, 0, len(data))
         start, offset = offset, file.tell() - len(inflater.unused_data)
-        yield start, bytes(data)
+        yield start, data
 
 
-def checked_record(data: bytes) -> dict[str, Any]:
+def is_recording(start: bytes) -> bool:
+    """By the first bytes of a gzip file. One too damaged to tell is left to the Reader."""
+    inflater = zlib.decompressobj(wbits=31)
+    try:
+        text = inflater.decompress(start, len(TITLE))
+    except zlib.error:
+        return True
+    return TITLE.encode().startswith(text) and not inflater.eof
+
+
+def has_few_values(data: bytearray) -> bool:
+    if sum(map(data.count, b",[{")) <= MAX_VALUES:
+        return True
+    # Many of those may be inside strings.
+    pieces = bytes(data).replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 2 * MAX_VALUES)
+    outside = b"".join(pieces[::2])
+    return sum(map(outside.count, b",[{")) <= MAX_VALUES
+
+
+def checked_record(data: bytearray) -> dict[str, Any]:
+    if not has_few_values(data):
+        raise Error(f"a snapshot is limited to {MAX_VALUES:,} JSON values; get the original file")
     try:
         record = json.loads(data)
         names = [record["host"], *record["stacks"], *record["build_ids"],
                  *record["build_ids"].values(), *record["reports"]]
-        texts = [record["sites"], *record["reports"].values()]
-        whole = isinstance(record["stacks"], list) and "".join(names).isprintable()
-        sites.require_plain("".join(names + texts))
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError, Error):
+        whole = (isinstance(record["stacks"], list) and isinstance(record["sites"], str)
+                 and all(name.isascii() and name.isprintable() for name in names)
+                 and all(map(tsv.is_plain, record["reports"].values())))
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         whole = False
     if not whole:
         raise Error("a snapshot is not in the recording format; get the original file")
@@ -113,13 +143,11 @@ def checked_record(data: bytes) -> dict[str, Any]:
 class Reader:
     """Indexes a recording. Snapshots are parsed on demand, so memory holds one at a time."""
 
-    def __init__(self, file: io.BufferedReader) -> None:
-        if not file.seekable():
-            raise Error("a recording cannot be read from a pipe; save it to a file")
+    def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self._offsets: list[int] = []
         self._stacks: dict[str, str] = {}
-        self._parser = sites.Parser(self._stacks.__getitem__)
+        self._parser = tsv.Parser(self._stacks.__getitem__)
         # "cut off" or "damaged", if the file goes on after the last whole snapshot.
         self.flaw = ""
         try:
@@ -133,7 +161,7 @@ class Reader:
         found = members(self._file, 0)
         header = re.fullmatch(rb"# kallsites recording (\d{1,9})\n", next(found)[1])
         if not header:
-            raise Error("compressed, but not a recording; if it is a sites.tsv, unpack it first")
+            raise Error("its first line is not that of a recording; get the original file")
         if header[1].decode() != VERSION:
             raise Error(f"recording version {header[1].decode()} is not the version {VERSION} "
                         "that this command reads; use the command that recorded it")
@@ -143,7 +171,7 @@ class Reader:
                 self._stacks[str(len(self._stacks))] = stack
                 stack_bytes += len(stack)
             self._offsets.append(offset)
-            require_within_limits(len(self), stack_bytes)
+            require_within_limits(len(self), len(self._stacks), stack_bytes)
 
     def __len__(self) -> int:
         return len(self._offsets)

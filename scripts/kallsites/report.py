@@ -15,7 +15,7 @@ from .diff import describe
 from .lines import Lines
 from .sites import Site, Snapshot
 from .source import Source
-from .text import counted, size
+from .text import ESTIMATES, about, counted, size
 
 PAGE = Path(__file__).with_name("page")
 CHART_JS = Path("/usr/share/javascript/chart.js/chart.min.js")
@@ -62,6 +62,7 @@ def timeline(source: Source, last: Snapshot) -> dict[str, Any]:
     # An identity takes a look at every frame, so work it out once for all snapshots.
     seen: dict[tuple[str, ...], int] = {}
     times, points = [], []
+    estimated = set()
     for step in range(count):
         snapshot = last if step == count - 1 else source[step * (len(source) - 1) // (count - 1)]
         point = array("d", bytes(8 * len(examples)))
@@ -74,6 +75,8 @@ def timeline(source: Source, last: Snapshot) -> dict[str, Any]:
                         examples.append(site)
                         point.append(0)
                 point[number] += site.live_bytes
+                if site.estimated:
+                    estimated.add(number)
         times.append(snapshot.number("time"))
         points.append(point)
     for point in points:
@@ -85,20 +88,26 @@ def timeline(source: Source, last: Snapshot) -> dict[str, Any]:
 
     chosen = heapq.nlargest(CHART_SITES, range(len(examples)), key=movement)
     series = [{"name": f"{title(examples[n])}, {examples[n].what}",
+               "mark": about(n in estimated),
                "bytes": [point[n] for point in points]} for n in chosen]
     rest = [sum(point) - sum(point[n] for n in chosen) for point in points]
-    return {"times": times, "series": series, "rest": rest}
+    return {"times": times, "series": series, "rest": rest,
+            "restMark": about(not estimated.issubset(chosen))}
 
 
 def flames(snapshot: Snapshot, lines: Lines) -> dict[str, Any]:
-    """Stacks as frame numbers, outermost first; the page builds the trees."""
+    """Each site as its bytes, 1 for an estimate, and frame numbers, outermost first."""
     numbers: dict[str, int] = defaultdict(lambda: len(numbers))
     graphs = {}
     for name, weight in FLAMES.items():
+        if name == "Lost" and not snapshot.scanned:
+            continue
         shown = largest(snapshot.sites, weight, FLAME_SITES)
-        graph = [[weight(site), *map(numbers.__getitem__, reversed(site.frames))] for site in shown]
+        graph = [[weight(site), site.estimated,
+                  *map(numbers.__getitem__, reversed(site.shown_frames))]
+                 for site in shown]
         if rest := sum(max(weight(s), 0) for s in snapshot.sites) - sum(map(weight, shown)):
-            graph.append([rest, numbers[SMALLER]])
+            graph.append([rest, snapshot.number("estimated"), numbers[SMALLER]])
         graphs[name] = graph
     # For each frame, [name, place] of its function and of those inlined into it.
     boxes = []
@@ -116,22 +125,27 @@ def render(source: Source, lines: Lines) -> str:
     snapshot = source[-1]
     data = {"timeline": timeline(source, snapshot), **flames(snapshot, lines)}
     tables = {name: largest(snapshot.sites, weight, TABLE_ROWS) for name, weight in {
-        **FLAMES, "Retained": lambda s: FLAMES["Unreclaimable"](s) if s.retainers else 0}.items()}
+        **FLAMES, "Retained": lambda s: 0 if s.reclaimable else s.held_bytes}.items()}
     listed = list(dict.fromkeys(site for table in tables.values() for site in table))
     by_id = {f"site {site.id}": site for site in snapshot.sites}
 
-    def retainers(site: Site) -> list[str]:
-        return [f"{title(by_id[name])} ({name})" if name in by_id else name
-                for name in site.retainers.split(";") if name]
+    def named(name: str) -> str:
+        return f"{title(by_id[name])} ({name})" if name in by_id else name
+
+    def total(weight: Callable[[Site], int], sign: str) -> str:
+        return (about(any(s.estimated and weight(s) for s in snapshot.sites))
+                + size(sum(map(weight, snapshot.sites)), sign))
 
     environment = jinja2.Environment(loader=jinja2.FileSystemLoader(PAGE), autoescape=True,
                                      undefined=jinja2.StrictUndefined, trim_blocks=True)
-    environment.filters.update(size=size, counted=counted, site_title=title, retainers=retainers)
+    environment.filters.update(size=size, counted=counted, site_title=title, named=named,
+                               about=about)
     return environment.get_template("report.html").render(
         snapshot=snapshot, subtitle=describe(snapshot), snapshots=len(source), data=data,
-        totals={name: sum(map(weight, snapshot.sites)) for name, weight in FLAMES.items()},
+        totals={name: total(weight, "+" * (name == "Grown")) for name, weight in FLAMES.items()},
+        estimates=ESTIMATES,
         leaking_sites=sum(site.lost_bytes > 0 for site in snapshot.sites), tables=tables,
-        stacks=dict(zip(listed, lines.stacks(snapshot, [site.frames for site in listed]))),
+        stacks=dict(zip(listed, lines.stacks(snapshot, listed))),
         style=(PAGE / "report.css").read_text(),
         scripts=[path.read_text("utf-8") for path in (
             *[CHART_JS] * bool(data["timeline"]), PAGE / "report.js")])

@@ -1,19 +1,49 @@
 # SPDX-License-Identifier: GPL-2.0
 """Where snapshots come from: the module, a sites.tsv, a recording, or RECORDING@N."""
 
+import gzip
 import io
 import os
 import re
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import IO
 
-from . import Error, live, recording, sites
+from . import Error, live, recording, tsv
 from .sites import Snapshot
 from .text import counted, note
 
 LIVE = "live"
+STDIN = "-"
 # What a snapshot carries along for the HTML report.
 REPORTS = ("summary", "growth", "leaks", "retainers")
+
+
+def read_tsv(start: bytes, rest: IO[bytes] | gzip.GzipFile) -> list[Snapshot]:
+    # Without a header in its start, the rest of a file is not worth reading.
+    data = bytearray(start)
+    if b"# kallsites" in start:
+        while len(data) <= tsv.MAX_BYTES and (chunk := rest.read(tsv.MAX_LINE)):
+            data += chunk
+    text = tsv.decode(data)
+    del data
+    return [tsv.parse(text)]
+
+
+def rewound(start: bytes, file: IO[bytes]) -> IO[bytes]:
+    """`file` again from `start`, which was read from it. A pipe is held in memory."""
+    if file.seekable() and file.tell() == len(start):
+        file.seek(0)
+        return file
+    held = io.BytesIO()
+    while start:
+        held.write(start)
+        if held.tell() > tsv.MAX_BYTES:
+            raise Error(f"a pipe is limited to {tsv.MAX_BYTES >> 20} MiB; save it to a file")
+        start = file.read(tsv.MAX_LINE)
+    held.seek(0)
+    return held
 
 
 class Source:
@@ -37,22 +67,27 @@ class Source:
         try:
             yield
         except Error as error:
-            raise Error(f"{self.name}: {error}") from None
+            raise Error(f"{'standard input' if self.name == STDIN else self.name}: "
+                        f"{error}") from None
 
     @staticmethod
     def _open(path: str) -> list[Snapshot] | recording.Reader:
         try:
-            file = io.BufferedReader(io.FileIO(path))
+            file: IO[bytes] = open(0, "rb", closefd=False) if path == STDIN else open(path, "rb")
         except (FileNotFoundError, IsADirectoryError) as error:
             raise Error(f"{error.strerror}; name a recording, a saved sites.tsv "
                         f"or '{LIVE}'") from None
-        if not file.peek(2).startswith(recording.MAGIC):
+        start = file.read(tsv.MAX_LINE)
+        if not start.startswith(recording.MAGIC):
             with file:
-                # Without a header in its start, the rest of a file is not worth reading.
-                data = file.read(sites.MAX_LINE)
-                if b"# kallsites" in data:
-                    data += file.read(sites.MAX_BYTES)
-                return [sites.parse(sites.decode(data))]
+                return read_tsv(start, file)
+        file = rewound(start, file)
+        if not recording.is_recording(start):
+            try:
+                with file, gzip.GzipFile(fileobj=file) as unpacked:
+                    return read_tsv(unpacked.read(tsv.MAX_LINE), unpacked)
+            except (EOFError, zlib.error, gzip.BadGzipFile):
+                raise Error("the gzip data is cut off or damaged; copy the file again") from None
         reader = recording.Reader(file)
         if reader.flaw:
             note(f"{path}: {reader.flaw}; reading the "

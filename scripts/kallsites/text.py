@@ -5,6 +5,8 @@ import os
 import re
 import sys
 
+ESTIMATES = "~ marks an estimate"
+
 
 def size(count: int, sign: str = "") -> str:
     """With sign="+", growth shows its sign."""
@@ -16,6 +18,11 @@ def size(count: int, sign: str = "") -> str:
             break
         value /= 1024
     return f"{value:{sign}.1f} {unit}"
+
+
+def about(estimated: int) -> str:
+    """The mark in front of a figure that is an estimate."""
+    return "~" if estimated else ""
 
 
 def counted(count: int, noun: str, sign: str = "") -> str:

@@ -2,20 +2,20 @@
 """A terminal view of the sites, with the selected one's stack."""
 
 import curses
+import os
 import queue
-import sys
+import textwrap
 import threading
 import time
 from collections.abc import Callable
-from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 from . import Error, live
 from .diff import describe
 from .lines import Lines
 from .sites import Site, Snapshot
-from .source import LIVE, Source
-from .text import counted, size
+from .source import LIVE, STDIN, Source
+from .text import ESTIMATES, about, counted, size
 
 if TYPE_CHECKING:
     from _curses import _CursesWindow as Window
@@ -37,6 +37,10 @@ COLUMNS = [Column("l", "LIVE", "live_bytes", size),
 # Below this width, only the first three columns and the sorted one show.
 WIDE = 110
 KEYS = ("q quit  l o g h a x sort  r reclaimable  / search  [ ] stack", "  B baseline")
+
+
+def total(sites: list[Site]) -> str:
+    return about(any(s.estimated for s in sites)) + size(sum(s.live_bytes for s in sites))
 
 
 class Worker:
@@ -76,10 +80,26 @@ class View:
         self.rows = sorted((s for s in self.snapshot.sites
                             if (self.reclaimable or not s.reclaimable)
                             and (self.search in s.stack or self.search in s.what)),
-                           key=attrgetter(self.sort.field), reverse=True)
+                           key=self.rank, reverse=True)
         self.cursor = next((i for i, s in enumerate(self.rows) if s.id == selected), 0)
-        self.totals = [sum(s.live_bytes for s in self.snapshot.sites if s.reclaimable == flag)
+        self.totals = [total([s for s in self.snapshot.sites if s.reclaimable == flag])
                        for flag in (0, 1)]
+
+    def figure(self, site: Site, column: Column) -> int | None:
+        """None for a rate of growth that is not steady, and for leaks without a scan."""
+        known = {"bytes_per_hour": site.steady, "lost_bytes": self.snapshot.scanned}
+        return getattr(site, column.field) if known.get(column.field, True) else None
+
+    def rank(self, site: Site) -> int:
+        return self.figure(site, self.sort) or 0
+
+    def cell(self, site: Site, column: Column) -> str:
+        figure = self.figure(site, column)
+        return "-" if figure is None else about(site.estimated) + column.show(figure)
+
+    def notes(self) -> list[str]:
+        coverage = [f"Lost: {self.snapshot.coverage()}."] * (self.snapshot.facts["scan"] != "none")
+        return [*self.snapshot.caveats().values(), *coverage]
 
     def refresh(self) -> None:
         self.latest = live.snapshot()
@@ -99,12 +119,12 @@ class View:
         """Bare frames at first; their lines replace them when they are found."""
         def resolve() -> None:
             if site.stack in (row.stack for row in self.rows[self.cursor:self.cursor + 1]):
-                self.stacks[site.stack], = self.lines.stacks(self.snapshot, [site.frames])
+                self.stacks[site.stack], = self.lines.stacks(self.snapshot, [site])
             else:
                 del self.stacks[site.stack]
 
         if (rows := self.stacks.get(site.stack)) is None:
-            rows = self.stacks[site.stack] = site.frames
+            rows = self.stacks[site.stack] = site.shown_frames
             self.resolver.jobs.put(resolve)
         return rows
 
@@ -114,15 +134,18 @@ class View:
         site = self.rows[self.cursor]
         stack = self.stack(site)
         self.stack_first = max(min(self.stack_first, len(stack) - 1), 0)
-        held = f", held by {site.retainers.replace(';', ', ')}" if site.retainers else ""
-        return [f"site {site.id}: {site.what}, peak {size(site.peak_bytes)}, rose in "
+        held = f", held by {', '.join(site.holders)}" if site.retainers else ""
+        return [f"site {site.id}: {site.what}, peak {about(site.estimated)}"
+                f"{size(site.peak_bytes)}, rose in "
                 f"{site.rising_intervals} of {self.snapshot.number('intervals')} intervals{held}",
                 *(f"  {row}" for row in stack[self.stack_first:])]
 
     def draw(self, screen: "Window") -> int:
         """Returns how many sites fit."""
         height, width = screen.getmaxyx()
-        page = max((height - 5) // 2, 1)
+        notes = [row for note in self.notes() for row in textwrap.wrap(note, width)] or [""]
+        table = 3 + len(notes)
+        page = max((height - table - 1) // 2, 1)
         self.first = min(max(self.first, self.cursor - page + 1), self.cursor)
         columns = [c for i, c in enumerate(COLUMNS) if width >= WIDE or i < 3 or c == self.sort]
 
@@ -132,19 +155,21 @@ class View:
 
         screen.erase()
         put(0, f"kallsites: {describe(self.snapshot)}", curses.A_BOLD)
-        put(1, f"{size(self.totals[0])} unreclaimable, {size(self.totals[1])} reclaimable"
+        put(1, f"{self.totals[0]} unreclaimable, {self.totals[1]} reclaimable"
             f"{'' if self.reclaimable else ' (hidden)'}, {counted(len(self.rows), 'site')}"
-            + f" with '{self.search}'" * bool(self.search))
-        put(2, "; ".join(self.snapshot.caveats()), curses.A_BOLD)
-        put(3, "".join(f"{'*' * (c == self.sort) + c.title:>11} " for c in columns)
+            + f" with '{self.search}'" * bool(self.search)
+            + f"; {ESTIMATES}" * bool(self.snapshot.number("estimated")))
+        for y, row in enumerate(notes, 2):
+            put(y, row, curses.A_BOLD)
+        put(table - 1, "".join(f"{'*' * (c == self.sort) + c.title:>11} " for c in columns)
             + " FUNCTION, MEMORY", curses.A_REVERSE)
         for i, site in enumerate(self.rows[self.first:self.first + page], self.first):
-            put(4 + i - self.first,
-                "".join(f"{c.show(getattr(site, c.field)):>11} " for c in columns)
+            put(table + i - self.first,
+                "".join(f"{self.cell(site, c):>11} " for c in columns)
                 + f" {site.function}, {site.what}",
                 curses.A_REVERSE | curses.A_BOLD if i == self.cursor else curses.A_NORMAL)
-        for y, row in enumerate(self.details(), 4 + page):
-            put(y, row, curses.A_UNDERLINE if y == 4 + page else curses.A_NORMAL)
+        for y, row in enumerate(self.details(), table + page):
+            put(y, row, curses.A_UNDERLINE if y == table + page else curses.A_NORMAL)
         put(height - 1, f"search: {self.search}" if self.typing else
             KEYS[0] + KEYS[1] * bool(self.interval), curses.A_REVERSE)
         return page
@@ -199,7 +224,10 @@ class View:
 
 def main(name: str, interval: float, lines: Lines) -> None:
     view = View(Source(name)[-1], lines, interval if name == LIVE else None)
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+    if name == STDIN and os.isatty(1):
+        with open("/dev/tty") as keys:
+            os.dup2(keys.fileno(), 0)
+    if not (os.isatty(0) and os.isatty(1)):
         raise Error(f"top needs a terminal; in a script, read {live.DEBUGFS}/kallsites/sites")
     try:
         curses.setupterm()

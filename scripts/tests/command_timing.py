@@ -20,8 +20,8 @@ from kallsites import cli, live
 live.DEBUGFS, live.MODULE = pathlib.Path("."), pathlib.Path("module")
 live.require_root = lambda: None
 if sys.argv[1] == "run":
-    from kallsites import gate
-    gate.LOCK = pathlib.Path("lock")
+    from kallsites import session
+    session.LOCK = pathlib.Path("lock")
 if sys.argv[1] == "top":
     from kallsites import top
     top.main = lambda name, _, lines: top.View(live.snapshot(), lines, None).details() and None
@@ -47,8 +47,10 @@ def write_inputs(count):
     sites = many_sites(count)
     Path("kallsites").mkdir()
     Path("module/parameters").mkdir(parents=True)
-    for name in ("summary", "growth", "leaks", "retainers", "../module/parameters/control"):
+    for name in ("summary", "growth", "leaks", "retainers"):
         Path("kallsites", name).touch()
+    for name in ("control", "depth", "depth_rules", "groups"):
+        Path("module/parameters", name).touch()
     Path("kallsites/sites.tsv").write_text(tsv(sites))
     write_recording("10.rec", ([{**s, "live_bytes": s["live_bytes"] * n} for s in sites]
                                for n in range(1, 11)))

@@ -8,8 +8,8 @@ import urllib.request
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from command_kit import (HOSTILE, eventually, kallsites, many_sites, pprof, sample, site, tsv,
-                         unpacked, write_recording)
+from command_kit import (HOSTILE, MARKED, eventually, kallsites, many_sites, marked, pprof, sample,
+                         site, tsv, unpacked, write_recording)
 
 
 def flat(*arguments):
@@ -48,7 +48,7 @@ def test_prometheus_is_valid_bounded_and_adds_up(tmp_path, sites):
                              input=text, text=True, capture_output=True)
     assert (checked.returncode, checked.stderr) == (0, "")
     found = series(text)
-    assert len(found) <= 49 + 6 * 20 and total(found, "estimated") == 1
+    assert len(found) <= 69 + 8 * 20 and total(found, "estimated") == 1
     assert total(found, "filtered") == 1
     for scope in ("", "site_", "module_", "cache_"):
         assert total(found, f"{scope}live_bytes") == sum(s["live_bytes"] for s in sites)
@@ -59,6 +59,26 @@ def test_prometheus_keeps_a_small_steady_leak_among_large_sites(tmp_path):
         many_sites(500) + [site("drip", 1, grown_bytes=64, rising_intervals=30)]))
     found = series(kallsites("export", "-f", "prometheus", "--limit", 3, tmp_path / "tsv"))
     assert total([s for s in found if s.labels.get("function") == "drip"], "site_live_bytes") == 64
+
+
+def test_exports_name_merged_caches_estimates_and_cut_stacks(tmp_path):
+    (tmp_path / "tsv").write_text(tsv(marked(), **MARKED))
+    text = kallsites("export", "-f", "prometheus", tmp_path / "tsv")
+    found = series(text)
+    udp = next(s.labels for s in found if s.labels.get("function") == "sk_prot_alloc")
+    assert udp["cache"] == "merged-1152" and "signal_cache" not in text
+    for name in ("site_estimated", "site_cut_short"):
+        assert [s.labels["site"] for s in found
+                if s.name == f"kallsites_{name}" and s.value] == [udp["site"]]
+    assert 'kallsites_caveat{name="thinned"} 1' in text
+    assert total(found, "scan_unjudged_bytes") == 70 << 20
+
+    kallsites("export", "-f", "pprof", tmp_path / "tsv", "-o", tmp_path / "pb")
+    assert flat("-tagfocus=estimated=yes", tmp_path / "pb") == {"sk_prot_alloc": 1152 << 10}
+    raw = pprof("-raw", tmp_path / "pb")
+    for words in ("merged-1152", "(cut short: depth)", MARKED["caveat_thinned"], "judged 5.0 MiB"):
+        assert words in raw
+    assert "signal_cache" not in raw
 
 
 def test_node_exporter_serves_the_file(tmp_path):

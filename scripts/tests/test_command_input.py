@@ -5,11 +5,14 @@ import gzip
 import json
 import random
 import re
+import subprocess
 
 import pytest
 
-from command_kit import call, kallsites, many_sites, sample, site, tsv, write_recording
-from kallsites import Error, diff, pprof, prometheus, recording, report, sites
+from command_kit import (KALLSITES, RELEASED, call, kallsites, many_sites, sample, site, tsv,
+                         write_recording)
+from kallsites import Error, diff, pprof, prometheus, recording, report
+from kallsites import tsv as reader
 from kallsites.lines import Lines
 from kallsites.source import Source
 
@@ -40,6 +43,12 @@ SAME = {
     "trimmed": GOOD.replace(" \n", "\n"),
     "column order": reverse_columns(GOOD),
     "new column": re.sub(r"(?m)^(?=[^#\n])", "new\t", GOOD),
+    "prompts": f"root@web1:~# cat sites.tsv\n{GOOD}root@web1:~# ",
+    "bare prompts": f"# cat sites.tsv\n{GOOD}# exit\nlogout\n",
+    "coloured prompts": f"\x1b[1m\u279c cat sites.tsv\r\n\x1b[?2004l\r{GOOD}\x1b[1m\u279c ",
+    "no final newline": GOOD[:-1],
+    "gzip": gzip.compress(GOOD.encode()),
+    "gzip in parts": gzip.compress(GOOD[:9].encode()) + gzip.compress(GOOD[9:].encode()),
 }
 
 
@@ -56,11 +65,11 @@ REFUSED = {
     "version 2 is not": GOOD.replace("sites 1", "sites 2"),
     "save it as UTF-8": GOOD.encode("utf-16"),
     "cut off: it has 4 rows, but says 5": GOOD[:GOOD.rindex("\n", 0, -1) + 1],
-    "cut off: line 22 has no newline": GOOD[:-4],
-    "line 23 follows the last": GOOD + GOOD.splitlines(True)[-1],
+    "cut off: line 25 has no newline": GOOD[:-4],
+    "line 26 follows the last": GOOD + GOOD.splitlines(True)[-1],
     "not separated by tabs": GOOD.replace("\t", "    "),
-    "line 18 has 1 column, not 27": GOOD.replace("\n1\tslab", "\n1\n\tslab"),
-    "line 20: live_bytes is '64,000'": GOOD.replace("\t64000\t", "\t64,000\t", 1),
+    "line 21 has 1 column, not 35": GOOD.replace("\n1\tslab", "\n1\n\tslab"),
+    "line 23: live_bytes is '64,000'": GOOD.replace("\t64000\t", "\t64,000\t", 1),
     "at most 63 bits": tsv([site("f", 1 << 63)]),
     "not 0 or 1": tsv([site("f", 1, reclaimable=2)]),
     "kind is 'heap'": tsv([site("f", 1, kind="heap")]),
@@ -72,7 +81,13 @@ REFUSED = {
     "limit of 1 MiB": tsv([site("f" * (1 << 20), 1)]),
     "from 0 to 1,000,000": tsv([], rows=1000001),
     "limit of 3,000,000 lines": GOOD + "\n" * 3000000,
-    "unpack it first": gzip.compress(GOOD.encode()),
+    "gzip data is cut off": gzip.compress(GOOD.encode())[:-3],
+    "line 25 is not whole": GOOD[:-4] + "\nroot@web1:~# ",
+    "it has 4 rows": GOOD[:GOOD.rindex("\n", 0, -1) + 1] + "root@web1:~# ",
+    "line 27 follows the last": f"{GOOD}$ cat other.tsv\n{GOOD}",
+    "has no newline": (RELEASED / "sites.tsv").read_text()[:-1],
+    "not a list of ID:OBJECTS:BYTES": tsv([site("f", 1, lost_under="3:1")]),
+    "1,100,000 JSON values": HEADER + gzip.compress(b"[" + b"[]," * 600000),
     "recording version 2": gzip.compress(b"# kallsites recording 2\n"),
     "before its first whole snapshot": HEADER,
     "not in the recording format": HEADER + gzip.compress(b"[" * 100000),
@@ -94,7 +109,7 @@ def test_size_limits(opened, tmp_path, monkeypatch):
         write_recording(tmp_path / "three", [sample()] * 3)
     assert len(Source(str(tmp_path / "three"))) == 2
 
-    monkeypatch.setattr(sites, "MAX_BYTES", 1 << 20)
+    monkeypatch.setattr(reader, "MAX_BYTES", 1 << 20)
     monkeypatch.setattr(recording, "MAX_BYTES", 1 << 20)
     with pytest.raises(Error, match="limited to 1 MiB"):
         opened(HEADER + gzip.compress(bytes(8 << 20)))
@@ -107,17 +122,17 @@ def test_an_endless_foreign_file_is_refused():
         Source("/dev/zero")
 
 
-def test_no_prefix_of_a_tsv_is_accepted():
-    for length in range(len(GOOD)):
+def test_no_prefix_of_a_tsv_that_lacks_data_is_accepted():
+    for length in range(len(GOOD) - 1):
         with pytest.raises(Error):
-            sites.parse(GOOD[:length])
+            reader.parse(GOOD[:length])
 
 
 def test_a_recording_holds_what_was_written(tmp_path):
     snapshots = [many_sites(50), [], many_sites(80), many_sites(10, seed=2)]
     write_recording(tmp_path / "rec", snapshots, reports={"leaks": "none\n"})
     source = Source(str(tmp_path / "rec"))
-    assert [source[n].sites for n in range(4)] == [sites.parse(tsv(s)).sites for s in snapshots]
+    assert [source[n].sites for n in range(4)] == [reader.parse(tsv(s)).sites for s in snapshots]
     assert (source[0].host, source[0].reports) == ("alpha", {"leaks": "none\n"})
     assert Source(f"{tmp_path}/rec@3")[-1] == source[2]
     stored = gzip.decompress((tmp_path / "rec").read_bytes()).splitlines()[1:]
@@ -211,7 +226,8 @@ def test_errors_are_one_line(tmp_path, arguments, status, advice):
 
 def test_diff_matches_sites_across_boots_and_builds(tmp_path):
     (tmp_path / "a").write_text(tsv(sample(1) + [site("gone", 2)]))
-    (tmp_path / "b").write_text(tsv(sample(3, offset=0x24)[::-1], kernel="6.12.1", dropped=7)
+    (tmp_path / "b").write_text(tsv(sample(3, offset=0x24)[::-1], kernel="6.12.1",
+                                    caveat_dropped="7 allocations could not be recorded.")
                                 .replace("sk_alloc", "sk_alloc.isra.0"))
     out = kallsites("diff", tmp_path / "a", tmp_path / "b")
     assert "Unreclaimable: +125.1 KiB in +2,000 objects; 3 stacks changed" in out
@@ -228,12 +244,48 @@ def test_diff_of_one_recording_compares_its_ends(tmp_path):
     assert "+3,003 objects" in kallsites("diff", f"{tmp_path}/rec@2", tmp_path / "rec")
 
 
-@pytest.mark.parametrize("facts, caveat", [
-    (dict(setting_track="slab,page,vmalloc,percpu,user"), None),
-    (dict(setting_track="slab"), "match track=slab"),
-    (dict(setting_filter_pid=7), "match filter_pid=7"),
-    (dict(missed_frees=1), "1 free went unseen"),
-    (dict(scan="inconclusive: drops"), "inconclusive: drops")])
-def test_what_limits_a_snapshot_is_said(facts, caveat):
-    said = sites.parse(tsv([], **facts)).caveats()
+@pytest.mark.parametrize("form", ["plain", "gzip", "recording"])
+@pytest.mark.parametrize("piped", [True, False])
+def test_standard_input_reads_the_same(tmp_path, form, piped):
+    write_recording(tmp_path / "recording", [sample()])
+    (tmp_path / "plain").write_text(GOOD)
+    (tmp_path / "gzip").write_bytes(gzip.compress(GOOD.encode()))
+    script = f'cat {form} | "$@"' if piped else f'"$@" <{form}'
+    out = subprocess.check_output(["sh", "-c", script, "sh", KALLSITES, "export", "-f",
+                                   "prometheus", "-"], cwd=tmp_path, text=True)
+    assert out == kallsites("export", "-f", "prometheus", tmp_path / "plain")
+
+
+def test_a_released_tsv_opens_whole():
+    snapshot = Source(str(RELEASED / "sites.tsv"))[-1]
+    assert len(snapshot.sites) == 21 and sum(s.live_bytes for s in snapshot.sites) == 3040
+    assert (snapshot.sites[0].lost_bytes, snapshot.sites[0].held_bytes) == (2048, 0)
+    assert [s.what for s in snapshot.sites[:5]] == [
+        "kmalloc-2k", "inode_cache", "dentry", "merged-88", "merged-80"]
+    assert not {"PING", "signal_cache"} & {s.what for s in snapshot.sites}
+    assert list(snapshot.caveats()) == ["filtered", "stopped"]
+
+
+def test_a_released_recording_opens_whole():
+    source = Source(str(RELEASED / "kallsites.rec"))
+    assert [sum(s.live_bytes for s in source[n].sites) for n in range(len(source))] == [
+        0, 13248, 13248]
+    assert "gate_backlog [kallsites_gate]" in source[-1].reports["retainers"]
+    assert "filter_module=kallsites_gate" in report.render(source, Lines())
+
+
+@pytest.mark.parametrize("fact, value, caveat", [
+    ("setting_track", "slab,page,vmalloc,percpu,user", None),
+    ("setting_track", "slab", "match track=slab"),
+    ("setting_filter_pid", 7, "match filter_pid=7"),
+    ("missed_frees", 1, "1 free went unseen"),
+    ("dropped", 7, "7 allocations could not be recorded"),
+    ("estimated", 1, "estimates from sampling"),
+    ("gaps", 1, "for a time")])
+def test_what_limits_a_released_snapshot_is_said(fact, value, caveat):
+    text = (RELEASED / "sites.tsv").read_text()
+    for name, new in {"state": "recording", "gaps": 0, "setting_filter_function": "",
+                      fact: value}.items():
+        text = re.sub(f"(?m)^# {name} .*", f"# {name} {new}", text)
+    said = list(reader.parse(text).caveats().values())
     assert len(said) == 1 and caveat in said[0] if caveat else said == []

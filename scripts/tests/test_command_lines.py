@@ -7,7 +7,8 @@ import struct
 import pytest
 
 from command_kit import kallsites, pprof, tsv
-from kallsites import lines, live, sites
+from kallsites import lines, live
+from kallsites.tsv import parse
 from vm.kernels import run
 
 CODE = """void *allocate(void);
@@ -37,7 +38,7 @@ def build(path, section=".text"):
 
 
 def places(frame, build_ids, given=()):
-    snapshot = sites.parse(tsv([]))
+    snapshot = parse(tsv([]))
     snapshot.build_ids = build_ids
     return [(line.function, line.file.split("/")[-1], line.number)
             for line in lines.Lines(given).resolve(snapshot, [frame])[frame]]

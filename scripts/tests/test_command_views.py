@@ -5,7 +5,8 @@ import pytest
 from selenium.webdriver.common.by import By
 
 from browser import chromium
-from command_kit import HOSTILE, Terminal, kallsites, many_sites, sample, tsv, write_recording
+from command_kit import (HOSTILE, MARKED, Terminal, kallsites, many_sites, marked, sample, tsv,
+                         write_recording)
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +45,7 @@ def test_report_charts_and_tables(page, browser, tmp_path):
 
 
 def test_report_flame_graph_zooms_and_searches(page, tmp_path):
-    (tmp_path / "input").write_text(tsv(sample(), estimated=1))
+    (tmp_path / "input").write_text(tsv(sample(), caveat_sampled=HOSTILE))
     find = page()
 
     def share(name):
@@ -59,7 +60,7 @@ def test_report_flame_graph_zooms_and_searches(page, tmp_path):
     assert find("#status")[0].text.startswith("Matching: 1.1 MiB, 76.0%")
     find("#graphs button")[1].click()
     assert share("alloc_inode") == 1
-    assert "estimates from sampling" in find(".caveat")[0].text
+    assert [caveat.text for caveat in find(".caveat")] == [HOSTILE]
 
 
 def test_report_totals_include_sites_too_small_to_draw(page, browser, tmp_path):
@@ -74,6 +75,53 @@ def test_report_of_nothing(page, tmp_path):
     (tmp_path / "input").write_text(tsv([], scan="none"))
     text = page()("body")[0].text
     assert "Nothing to show" in text and "No scan was run" in text
+
+
+def test_report_says_what_each_figure_covers(page, tmp_path):
+    (tmp_path / "input").write_text(tsv(marked(), **MARKED))
+    find = page()
+
+    def cells(table):
+        return [[cell.text for cell in row.find_elements(By.TAG_NAME, "td")]
+                for row in find(f"#{table} tbody tr")]
+
+    burst, steady = cells("grown")
+    assert burst == ["~+1.1 MiB", "~+0", "-", "2 of 30",
+                     "sk_prot_alloc \N{LEFTWARDS ARROW} inet_create (stack cut short)",
+                     "merged-1152"]
+    assert steady[:3] == ["+3.0 KiB", "+0", "+36.0 KiB"]
+    assert [row[0] for row in cells("retained")] == ["1.0 KiB"]
+    assert cells("lost")[0][-1].startswith("2 from sk_prot_alloc")
+    assert "judged 5.0 MiB of kernel memory, and did not judge 70.0 MiB" in find("#verdict")[0].text
+    assert find("#flame [title^='(cut short: depth): ~1.1 MiB']")
+    assert find("#flame [title^='drip [nic]: 3.0 KiB']")
+    assert "signal_cache" not in (tmp_path / "report.html").read_text()
+
+
+def test_report_of_an_inconclusive_scan_gives_no_lost_figure(page, tmp_path):
+    (tmp_path / "input").write_text(tsv(sample()[:2], scan="inconclusive: it was interrupted"))
+    find = page()
+    assert find("#verdict")[0].text.startswith("Unknown")
+    assert "it was interrupted" in find("#verdict")[0].text
+    assert "None found" not in find("body")[0].text
+    assert "Lost" not in [button.text for button in find("#graphs button")]
+
+
+def test_top_and_diff_mark_what_is_not_exact(tmp_path):
+    (tmp_path / "tsv").write_text(tsv(marked(), **MARKED, scan="none"))
+    with Terminal("top", tmp_path / "tsv") as terminal:
+        screen = terminal.press(until="(cut short: depth)")
+    assert screen[2] == MARKED["caveat_thinned"]
+    assert " ".join(screen[4].split()) == (
+        "~1.1 MiB ~1,024 ~+1.1 MiB - ~0 - sk_prot_alloc, merged-1152")
+    assert "+36.0 KiB" in screen[5] and "~" not in screen[5]
+
+    (tmp_path / "empty").write_text(tsv([]))
+    out = kallsites("diff", tmp_path / "empty", tmp_path / "tsv")
+    assert "\n~+1.1 MiB in +1,024 objects of merged-1152" in out and "\n+3.0 KiB in" in out
+    assert "(cut short: depth)" in out and MARKED["caveat_thinned"] in out
+    out = kallsites("diff", tmp_path / "empty", tmp_path / "tsv", "--by", "cache")
+    assert "~1.1 MiB  merged-1152" in out and "signal_cache" not in out
 
 
 def test_top_sorts_selects_and_searches(tmp_path):

@@ -35,7 +35,7 @@ def test_staged_install_works_alone_and_uninstall_removes_it(tmp_path):
 def test_the_manual_and_the_docs_have_every_option():
     manual = run("env", "MANWIDTH=200", "LC_ALL=C", "man", "--warnings", "-l",
                  ROOT / "scripts/packaging/kallsites.8")
-    docs = (ROOT / "docs/command.md").read_text()
+    docs = (ROOT / "docs/command.md").read_text() + (ROOT / "docs/gate.md").read_text()
     assert "warning" not in manual
     for command in ("run", "top", "record", "diff", "report", "export"):
         for option in set(re.findall(r"--[a-z-]+", kallsites(command, "--help"))) - {"--help"}:
@@ -122,6 +122,25 @@ def test_the_package_leads_to_a_report(system, package):
     system.check_installed()
     system.run("dpkg -r kallsites")
     system.check_removed()
+
+
+@pytest.mark.slow
+@pytest.mark.kernels("6.12")
+def test_a_kernel_that_is_refused_still_installs(system):
+    """The running kernel stands for the new one, with headers that say 9.0."""
+    run("make", "install", f"DESTDIR={system.guest.share}/stage", cwd=ROOT)
+    said = system.run(f"""
+        cp -a /share/stage/usr /
+        dkms add /usr/src/kallsites-*
+        sed -i 's/_MAJOR .*/_MAJOR 9/; s/_PATCHLEVEL .*/_PATCHLEVEL 0/' \\
+            {system.guest.kernel.headers}/include/generated/uapi/linux/version.h
+        /etc/kernel/postinst.d/dkms $(uname -r) 2>&1
+        ! modprobe kallsites 2>&1 || echo loaded
+        kallsites run -- true 2>&1 || dmesg | tail -n 3""")
+    for words in ("will not load on this kernel", "the module was not built for this kernel",
+                  "kallsites: not built for this kernel"):
+        assert f"{words}: kallsites is checked up to Linux" in said
+    assert "loaded" not in said.split()
 
 
 @pytest.mark.slow

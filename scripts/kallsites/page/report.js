@@ -16,13 +16,13 @@ function size(bytes) {
   return `${(bytes / 1024 ** power).toFixed(power ? 1 : 0)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
 
-function drawTimeline({times, series, rest}) {
+function drawTimeline({times, series, rest, restMark}) {
   const days = times.at(-1) - times[0] > 86400;
   const clock = seconds => new Date(seconds * 1000).toISOString()
     .slice(days ? 5 : 11, days ? 16 : 19).replace("T", " ");
-  const datasets = [...series, {name: "all other sites", bytes: rest}].map(({name, bytes}, i) => {
+  const datasets = [...series, {name: "all other sites", bytes: rest, mark: restMark}].map(({name, bytes, mark}, i) => {
     const colour = i < series.length ? COLOURS[i] : "#9aa4b2";
-    return {label: name, data: bytes.map((y, at) => ({x: times[at], y})), fill: i ? "-1" : "origin",
+    return {label: name, mark, data: bytes.map((y, at) => ({x: times[at], y})), fill: i ? "-1" : "origin",
             borderColor: colour, backgroundColor: `${colour}b0`, borderWidth: 1, pointRadius: 0};
   });
   const peak = Math.max(1, ...rest.map((bytes, at) => series.reduce((sum, s) => sum + s.bytes[at], bytes)));
@@ -42,7 +42,7 @@ function drawTimeline({times, series, rest}) {
       plugins: {
         legend: {display: false},
         tooltip: {callbacks: {title: items => clock(items[0].parsed.x),
-                              label: item => `${size(item.parsed.y)}  ${item.dataset.label}`}},
+                              label: item => `${item.dataset.mark}${size(item.parsed.y)}  ${item.dataset.label}`}},
       },
     },
   });
@@ -55,20 +55,22 @@ function drawTimeline({times, series, rest}) {
       chart.update();
     };
     add(row, "span", {textContent: dataset.label});
-    add(row, "b", {textContent: size(dataset.data.at(-1).y)});
+    add(row, "b", {textContent: dataset.mark + size(dataset.data.at(-1).y)});
   });
 }
 
 function buildTree(stacks) {
-  const node = (name, parent) => ({name, parent, bytes: 0, places: new Set(), children: new Map()});
+  const node = (name, parent) => ({name, parent, bytes: 0, mark: "", places: new Set(), children: new Map()});
   const root = node("all", null);
-  for (const [bytes, ...frames] of stacks) {
+  for (const [bytes, estimated, ...frames] of stacks) {
     let at = root;
     root.bytes += bytes;
+    if (estimated) root.mark = "~";
     for (const [name, place] of frames.flatMap(frame => data.frames[frame])) {
       if (!at.children.has(name)) at.children.set(name, node(name, at));
       at = at.children.get(name);
       at.bytes += bytes;
+      if (estimated) at.mark = "~";
       if (place) at.places.add(place);
     }
   }
@@ -89,8 +91,8 @@ function matchingBytes(node, wanted) {
 function drawFlame(root, focus) {
   const flame = byId("flame"), status = byId("status"), wanted = byId("search").value;
   const share = bytes => `${size(bytes)}, ${(100 * bytes / root.bytes).toFixed(1)}%`;
-  const describe = node => `${node.name}: ${share(node.bytes)}  ${[...node.places].slice(0, 4).join(" ")}`;
-  const matching = wanted ? `Matching: ${share(matchingBytes(root, wanted))}. ` : "";
+  const describe = node => `${node.name}: ${node.mark}${share(node.bytes)}  ${[...node.places].slice(0, 4).join(" ")}`;
+  const matching = wanted ? `Matching: ${root.mark}${share(matchingBytes(root, wanted))}. ` : "";
   const pixels = flame.clientWidth;
   let rows = 0;
 

@@ -1,0 +1,217 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The one reader of sites.tsv."""
+
+import itertools
+import operator
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from . import Error, migrate
+from .sites import KINDS, Site, Snapshot
+from .text import counted
+
+VERSION = "1"
+MAX_BYTES = 512 << 20
+MAX_ROWS = 1_000_000
+MAX_LINE = 1 << 20
+MAX_FRAMES = 256
+MAX_NUMBER = (1 << 63) - 1
+MAX_TIME = 1 << 36
+PLAIN = bytes(range(0x20, 0x7f)) + b"\t\r\n"
+HEADER = re.compile(r"# kallsites sites (\d{1,9})[ \t\r]*\n")
+# What tells a piece of a sites.tsv from a shell's prompt.
+TABLE_TEXT = re.compile(r"\t(?:slab|page|vmalloc|percpu)\t|\+0x[0-9a-f]+/0x|# kallsites sites ")
+ROOTS = re.compile(r"(\d{1,19}:\d{1,19}:\d{1,19}(;|$))*")
+NUMBER_FACTS = ("time", "recorded_seconds", "baseline_seconds", "intervals", "estimated",
+                "dropped", "missed_frees", "own_bytes", "rows")
+# A file has all of these or none.
+COVERAGE_FACTS = ("scan_judged_bytes", "scan_unjudged_bytes")
+CHOICES = {"kind": KINDS, "context": ("task", "softirq", "hardirq"),
+           **dict.fromkeys(("merged", "reclaimable", "estimated", "steady"), ("0", "1"))}
+
+
+def is_plain(text: str) -> bool:
+    """The module escapes every other byte, so none can reach a terminal through us."""
+    return text.isascii() and not text.encode().translate(None, PLAIN)
+
+
+def decode(data: bytes | bytearray) -> str:
+    if len(data) > MAX_BYTES:
+        raise Error(f"larger than the limit of {MAX_BYTES >> 20} MiB; "
+                    "record fewer sites with a filter or a lower depth")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise Error("not UTF-8 text; if this is a sites.tsv, save it as UTF-8") from None
+
+
+class Cursor:
+    """Yields the lines after the header that are not blank. Text above it is passed over."""
+
+    def __init__(self, text: str) -> None:
+        header = HEADER.search(text, 0, MAX_LINE)
+        if not header:
+            raise Error("not a recording or a sites.tsv, which starts with the line "
+                        f"'# kallsites sites {VERSION}'" if text.strip() else "the file is empty")
+        if header[1] != VERSION:
+            raise Error(f"sites.tsv version {header[1]} is not the version {VERSION} that this "
+                        "command reads; use the command that came with the module")
+        if text.count("\n") > 3 * MAX_ROWS:
+            raise Error(f"more than the limit of {3 * MAX_ROWS:,} lines")
+        self.text = text
+        # Where the next line starts, and the number of the one before it.
+        self.at = header.end()
+        self.number = text.count("\n", 0, self.at)
+
+    def __iter__(self) -> Iterator[str]:
+        while self.at < len(self.text):
+            start, self.number = self.at, self.number + 1
+            self.at = self.text.find("\n", start) + 1 or len(self.text) + 1
+            if self.at - start > MAX_LINE + 1:
+                raise Error(f"line {self.number} is longer than the limit of {MAX_LINE >> 20} MiB")
+            line = self.text[start:self.at - 1].rstrip("\r ")
+            if not is_plain(line):
+                odd = next(c for c in line if not is_plain(c))
+                raise Error(f"line {self.number} holds U+{ord(odd):04X}, which the module never "
+                            "writes; get the original file")
+            if line and not line.isspace():
+                yield line
+
+    def more_of_the_table(self) -> re.Match[str] | None:
+        return TABLE_TEXT.search(self.text, self.at)
+
+    def check_end(self, snapshot: Snapshot, names: list[str]) -> None:
+        """After the last row. Without a newline there, or above a prompt, it may be cut off."""
+        if extra := self.more_of_the_table():
+            number = self.text.count("\n", 0, extra.start()) + 1
+            raise Error(f"line {number} follows the last of its "
+                        f"{counted(len(snapshot.sites), 'row')}; remove what was added")
+        length = snapshot.facts.get("last_stack_length")
+        whole = length == str(len(snapshot.sites[-1].stack) if snapshot.sites else 0)
+        if self.at > len(self.text):
+            if not whole or names[-1] != "stack":
+                raise Error(f"cut off: line {self.number} has no newline; copy the file again")
+        elif length and not whole and self.text[self.at:].strip():
+            raise Error(f"cut off: line {self.number} is not whole; copy the file again")
+
+
+def checked_facts(lines: list[str]) -> dict[str, str]:
+    facts = dict(line[1:].strip().partition(" ")[::2] for line in lines)
+    numbers = NUMBER_FACTS + COVERAGE_FACTS * any(name in facts for name in COVERAGE_FACTS)
+    for name in ("kernel", "state", "scan", *numbers):
+        if name not in facts:
+            raise Error(f"the line '# {name}' is missing; copy the file again")
+    for name in numbers:
+        limit = {"time": MAX_TIME, "recorded_seconds": MAX_TIME >> 4,
+                 "rows": MAX_ROWS}.get(name, MAX_NUMBER)
+        if not re.fullmatch(r"\d{1,19}", facts[name]) or int(facts[name]) > limit:
+            raise Error(f"'# {name}' is {facts[name][:40]!r}, not a number from 0 to {limit:,}")
+    return facts
+
+
+def checked_names(line: str) -> list[str]:
+    names = line.split("\t")
+    if len(names) == 1:
+        raise Error("the columns are not separated by tabs; send the file as an attachment")
+    for name in Site._fields:
+        if names.count(name) != 1 and (name in names or name not in migrate.ADDED):
+            raise Error(f"there must be one column {name!r}, not {names.count(name)}")
+    return names
+
+
+def converter(name: str) -> Callable[[str], int | str]:
+    """For the cells of one column; it raises ValueError with what the cell should be."""
+    def choice(cell: str) -> int | str:
+        if cell not in CHOICES[name]:
+            raise ValueError(" or ".join(CHOICES[name]))
+        return int(cell) if cell.isdigit() else cell
+
+    def number(cell: str) -> int:
+        if len(cell) > 20 or not cell.removeprefix("-").isdigit() or abs(int(cell)) > MAX_NUMBER:
+            raise ValueError("a whole number of at most 63 bits")
+        return int(cell)
+
+    def roots(cell: str) -> str:
+        if not ROOTS.fullmatch(cell):
+            raise ValueError("a list of ID:OBJECTS:BYTES")
+        return cell
+
+    if name == "lost_under":
+        return roots
+    if name in CHOICES:
+        return choice
+    if Site.__annotations__[name] is int:
+        return number
+    return str
+
+
+class Column(dict[str, Any]):
+    """Cell: value. Most cells repeat, and this checks and stores each of them once."""
+
+    def __init__(self, name: str, convert: Callable[[str], int | str]) -> None:
+        self.name = name
+        self._convert = convert
+
+    def __missing__(self, cell: str) -> int | str:
+        try:
+            value = self[cell] = self._convert(cell)
+        except ValueError as expected:
+            raise Error(f"{self.name} is {cell[:40]!r}, not {expected}") from None
+        return value
+
+
+def checked_stack(stack: str) -> str:
+    if stack.count(";") >= MAX_FRAMES:
+        raise ValueError(f"within the limit of {MAX_FRAMES} frames")
+    return stack
+
+
+class Parser:
+    """Parses any number of files. A recording's `stack_of` turns numbers into stacks."""
+
+    def __init__(self, stack_of: Callable[[str], str] = str) -> None:
+        self._columns = [Column(name, converter(name)) for name in Site._fields[:-1]]
+        self._columns.append(Column("stack", lambda cell: checked_stack(stack_of(cell))))
+
+    def parse(self, text: str) -> Snapshot:
+        lines = Cursor(text)
+        comments = []
+        for line in lines:
+            if line[0] != "#":
+                break
+            comments.append(line)
+        else:
+            raise Error("cut off before the column names; copy the file again")
+        facts, names = checked_facts(comments), checked_names(line)
+        missing = {name: cell for name, cell in migrate.ADDED.items() if name not in names}
+        pick = operator.itemgetter(*map([*names, *missing].index, Site._fields))
+        promised = int(facts["rows"])
+
+        found = []
+        for line in itertools.islice(lines, promised):
+            if len(cells := line.split("\t")) != len(names):
+                if len(cells) < len(names) and not lines.more_of_the_table():
+                    break
+                raise Error(f"line {lines.number} has {counted(len(cells), 'column')}, not "
+                            f"{len(names)}; if mail wrapped it, send the file as an attachment")
+            cells += missing.values()
+            try:
+                found.append(Site._make(map(operator.getitem, self._columns, pick(cells))))
+            except Error as error:
+                raise Error(f"line {lines.number}: {error}") from None
+        if len(found) < promised:
+            raise Error(f"cut off: it has {counted(len(found), 'row')}, but says {promised:,}; "
+                        "copy the file again")
+        snapshot = Snapshot(facts, found)
+        lines.check_end(snapshot, names)
+        migrate.upgrade(snapshot, missing)
+        # Counters take new values in each snapshot of a long recording.
+        for column in self._columns[:-1]:
+            if len(column) > 2 * promised:
+                column.clear()
+        return snapshot
+
+
+def parse(text: str) -> Snapshot:
+    return Parser().parse(text)
