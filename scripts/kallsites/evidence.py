@@ -174,7 +174,8 @@ class Holders:
 
     def show_a_leak(self, delta: Delta, scanned: bool) -> bool:
         """False if all that is known is that other code made it, and something still holds it."""
+        # Stacks, and per-CPU arrays of free objects, are full of stale pointers.
+        stale = [name for name in delta.holders if name.startswith("stack of ")
+                 or name == PER_CPU and delta.site.kind != "page"]
         return bool(delta.lost or not self._is_foreign(delta) or delta.now("linked_objects")
-                    or scanned and all(name.startswith("stack of ") for name in delta.holders)
-                    or any(size > SINGLE_VARIABLE_BYTES
-                           for size in self._variables(delta).values()))
+                    or scanned and stale == delta.holders)

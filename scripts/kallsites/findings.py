@@ -121,8 +121,8 @@ class Findings:
             for (delta, hangs), stack in zip(shown, stacks):
                 indent, mark = "    " * hangs, about(delta.estimated)
                 print(f"\n{indent}{'and under it ' * hangs}{mark}{size(bytes_of(delta), '+')} in "
-                      f"{mark}{counted(objects_of(delta), 'object', '+')} of {delta.site.what}, "
-                      f"{state(delta)} (site {delta.site.id})")
+                      f"{mark}{counted(objects_of(delta), 'object', '+')} of {delta.site.what} "
+                      f"at site {delta.site.id}, {state(delta)}")
                 print("".join(f"{indent}    {row}\n" for row in stack), end="")
             print(f"\nand {counted(len(shown) - SHOWN, 'more site')}\n" if shown[SHOWN:] else "")
 

@@ -18,7 +18,9 @@ def gate_line(vm, options, command):
 
 
 def gate(vm, options, command):
-    return vm.call(gate_line(vm, options, command), 900)
+    done = vm.call(gate_line(vm, options, command), 900)
+    print(done.out, done.err)  # For pytest to show, whole, with a failure.
+    return done
 
 
 def cycle(vm, forget):

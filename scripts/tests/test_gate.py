@@ -12,6 +12,7 @@ from machine import FILES, SETTINGS
 
 pytestmark = pytest.mark.kernels("6.12")
 slow = pytest.mark.slow
+SERVE_OFTEN = f"sh -c 'for i in $(seq 20); do \"$@\"; done' - {SERVE}"
 
 
 @pytest.mark.matrix("6.1")
@@ -37,14 +38,23 @@ def test_gate_fails_one_forgotten_object_and_names_its_line(vm, forget):
 def test_gate_fails_what_the_kernel_allocated_for_the_driver(vm):
     done = gate(vm, OURS, cycle(vm, PACKET))
     assert done.status == LEAK and "2 objects at 2 sites" in done.err, done
-    assert re.search(r"\n +__alloc_skb.*\n +and under it .*\n +kmalloc_reserve", done.out, re.S)
+    assert "__alloc_skb" in done.out
+
+
+@slow
+def test_gate_lists_lost_data_under_its_lost_packet(vm):
+    vm.load("gate", forget=PACKET)
+    done = gate(vm, f"{OURS} --settle 7", SERVE_OFTEN)
+    assert done.status == LEAK, done
+    assert re.search(r"\n    __alloc_skb.*\n +and under it [^\n]*\n +kmalloc_reserve", done.out,
+                     re.S)
 
 
 @slow
 def test_gate_without_a_module_judges_only_what_this_run_lost(vm):
     vm.load()
     vm.load("gate", forget=POINTER)
-    done = gate(vm, "", f"sh -c 'for i in $(seq 20); do \"$@\"; done' - {SERVE}")
+    done = gate(vm, "", SERVE_OFTEN)
     assert done.status == LEAK and "gate_serve_one" in done.out.split("Left behind")[1], done
     vm.run("echo 0 >/sys/module/kallsites_gate/parameters/forget")
     done = gate(vm, "", SERVE)
@@ -104,13 +114,13 @@ def test_gate_is_inconclusive_after_a_kind_is_dropped(vm):
 
 
 @slow
-def test_gate_is_inconclusive_after_drops(vm):
+def test_gate_is_inconclusive_after_room_ran_short(vm):
     vm.load("load")
     knobs = "/sys/module/kallsites_load/parameters"
     done = gate(vm, "--set max_memory=16M --settle 0",
                 f"sh -c 'echo 600000 1 16 >{knobs}/hold; echo >{knobs}/release; "
                 f"echo 128M >{SETTINGS}/max_memory'")
-    assert done.status == INCONCLUSIVE and "could not be recorded" in done.err, done
+    assert done.status == INCONCLUSIVE and "raise max_memory" in done.err, done
 
 
 @slow
@@ -129,24 +139,30 @@ def test_gate_passes_the_page_that_a_fragment_cache_keeps(vm):
 
 
 @slow
-@pytest.mark.parametrize("forget, function", [(IN_TABLE, "__register_chrdev_region"),
-                                              (REGISTERED, "wakeup_source_register")])
-def test_gate_fails_an_entry_left_with_other_code(vm, forget, function):
-    done = gate(vm, OURS, cycle(vm, forget))
-    assert done.status == LEAK and function in done.out and "--repeat" in done.err, done
+def test_gate_fails_an_entry_left_on_a_list_of_other_code(vm):
+    done = gate(vm, f"{OURS} --settle 7", cycle(vm, REGISTERED))
+    assert done.status == LEAK and "wakeup_source_register" in done.out, done
+
+
+@slow
+def test_gate_decides_about_an_entry_in_a_table_by_repeating(vm):
+    done = gate(vm, f"{OURS} --settle 7", cycle(vm, IN_TABLE))
+    assert done.status == INCONCLUSIVE and "--repeat" in done.err, done
+    done = gate(vm, f"{OURS} --settle 4 --repeat 2", cycle(vm, IN_TABLE))
+    assert done.status == LEAK and "held by chrdevs" in done.out, done
 
 
 @slow
 def test_gate_fails_a_reference_to_what_other_code_allocated(vm):
     vm.load("gate", forget=REFERENCE)
-    done = gate(vm, OURS, f"sh -c 'for i in $(seq 20); do \"$@\"; done' - {SERVE}")
+    done = gate(vm, OURS, SERVE_OFTEN)
     assert done.status == LEAK and re.search(r"unreachable.*\n +alloc_pid", done.out), done
 
 
 @slow
 def test_gate_sees_the_driver_beyond_a_small_depth(vm):
     vm.load(depth=1, depth_rules="__alloc_skb:1")
-    done = gate(vm, OURS, cycle(vm, IN_TABLE))
+    done = gate(vm, f"{OURS} --settle 7", cycle(vm, REGISTERED))
     assert done.status == LEAK and "[kallsites_gate]" in done.out, done
     facts = vm.facts()
     assert (facts["setting_depth"], facts["setting_depth_rules"]) == ("1", "__alloc_skb:1")

@@ -56,7 +56,7 @@ CASES = {
     "a subsystem's cache": (Verdict.CLEAN, [theirs(
         linked_objects=1, retainers="untracked;sense_cache [core];all_caches")]),
     "a subsystem's list": (Verdict.LEAK, [theirs(linked_objects=1, retainers="core_list [core]")]),
-    "a table": (Verdict.LEAK, [theirs(retainers="table")]),
+    "a table or a struct": (Verdict.INCONCLUSIVE, [theirs(retainers="table")]),
     "the driver's variable": (Verdict.LEAK, [theirs(retainers="nic_buffer [nic]")]),
     "the driver's own": (Verdict.LEAK, [site("open@nic", 1, retainers="one_pointer")]),
     "a page that nothing holds": (Verdict.LEAK, [theirs(kind="page", cache="")]),
@@ -64,7 +64,7 @@ CASES = {
     "other code's, held": (Verdict.CLEAN, [site("alloc_pid,fork", 5, retainers="table")]),
     "a chain": (Verdict.INCONCLUSIVE, [theirs(2, retainers="one_pointer")]),
     "an unknown holder": (Verdict.INCONCLUSIVE, [theirs(retainers="untracked")]),
-    "a stale per-CPU pointer": (Verdict.INCONCLUSIVE, [theirs(retainers="(per-CPU)")]),
+    "a stale per-CPU pointer": (Verdict.LEAK, [theirs(retainers="(per-CPU)")]),
     "thinned dentries": (Verdict.CLEAN, [
         site("d_alloc,lookup", 9000, allocs=9000, reclaimable=1, estimated=1, thinned=8),
         theirs(80, reclaimable=1, estimated=1, thinned=8)]),

@@ -7,18 +7,29 @@ from gate_drivers import DRIVERS, recipe
 from gate_kit import CLEAN, INCONCLUSIVE, LEAK, gate
 
 pytestmark = [pytest.mark.kernels("6.12"), pytest.mark.slow]
-NOT_CLEAN = {"null_blk", "geneve"}
+TUNNELS = ["geneve", "ipip", "ip_gre"]
+SILENT = ["vcan", "sch_netem"]
+CLEAN_DRIVERS = [name for name in DRIVERS if name not in ("null_blk", *TUNNELS, *SILENT)]
 
 
 def judged(vm, driver, options="", parameters=""):
-    done = gate(vm, f"--module {driver} --no-lines {options}", recipe(driver, parameters))
-    print(done.out, done.err)
-    return done
+    return gate(vm, f"--module {driver} --no-lines {options}", recipe(driver, parameters))
 
 
-@pytest.mark.parametrize("driver", [name for name in DRIVERS if name not in NOT_CLEAN])
+@pytest.mark.parametrize("driver", CLEAN_DRIVERS)
 def test_a_clean_driver_passes(vm, driver):
-    assert judged(vm, driver).status == CLEAN
+    done = judged(vm, driver)
+    # Whichever module first needs a larger array of per-namespace data leaves that array behind.
+    if done.status == INCONCLUSIVE and "holds 1 object" in done.err \
+            and "net_alloc_generic" in done.out:
+        done = judged(vm, driver, "--repeat 3")
+    assert done.status == CLEAN
+
+
+@pytest.mark.parametrize("driver", SILENT)
+def test_a_driver_that_allocates_nothing_is_not_called_clean(vm, driver):
+    done = judged(vm, driver)
+    assert done.status == INCONCLUSIVE and "no allocation was seen" in done.err
 
 
 @pytest.mark.matrix("6.1")
@@ -35,8 +46,8 @@ def test_null_blk_leaks_a_hardware_queue_if_it_has_a_poll_queue(vm):
     assert judged(vm, "null_blk", parameters="poll_queues=0").status == CLEAN
 
 
-def test_repeating_decides_about_the_routes_that_a_tunnel_leaves_cached(boot):
-    vm = boot()
-    done = judged(vm, "geneve")
+@pytest.mark.parametrize("driver", TUNNELS)
+def test_repeating_decides_about_the_routes_that_a_tunnel_leaves_cached(vm, driver):
+    done = judged(vm, driver)
     assert done.status == INCONCLUSIVE and "dst_alloc" in done.out and "--repeat" in done.err
-    assert judged(vm, "geneve", "--repeat 3").status == CLEAN
+    assert judged(vm, driver, "--repeat 3").status == CLEAN
