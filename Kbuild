@@ -1,12 +1,26 @@
 # SPDX-License-Identifier: GPL-2.0
 
-include $(src)/module/compat.mk
+include $(src)/module/kernel/compat.mk
+
+# A header of another folder is named from the top, or from module/.
+subdir-ccflags-y += -I$(src) -I$(src)/module
 
 obj-m += kallsites.o
 
-ks-sources := $(wildcard $(src)/module/*.c $(src)/module/*/*.c $(src)/tables/*.c $(src)/debugfs/*.c)
-kallsites-y := $(filter-out module/orc.o,$(patsubst $(src)/%.c,%.o,$(sort $(ks-sources))))
-kallsites-$(CONFIG_UNWINDER_ORC) += module/orc.o
+ks-folders := module module/* module/scan/* tables debugfs
+ks-objects := $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(ks-folders:%=$(src)/%/*.c))))
+
+# Of the unwinder's back ends, only one is built.
+ks-back-ends := orc.o frame_pointer.o tracers.o generic.o
+ks-back-end := generic.o
+ifeq ($(CONFIG_X86_64)$(CONFIG_UNWINDER_ORC),yy)
+ks-back-end := orc.o tracers.o
+else ifeq ($(CONFIG_X86_64)$(CONFIG_UNWINDER_FRAME_POINTER),yy)
+ks-back-end := frame_pointer.o tracers.o
+endif
+
+kallsites-y := $(filter-out $(ks-back-ends:%=module/stack/%),$(ks-objects))
+kallsites-y += $(ks-back-end:%=module/stack/%)
 
 # Hooks run inside other tracers' reach, and must not call back into them.
 ccflags-remove-y += $(CC_FLAGS_FTRACE)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "../module/settings.h"
+#include "control/settings.h"
 #include "print.h"
 
 /* With no @prefix, each line is a fact with its name. */
@@ -92,8 +92,8 @@ void ks_print_caveats(struct seq_file *out, const struct ks_snapshot *snapshot, 
 
 	print_losses(&lines);
 	print_omissions(&lines);
-	if (!prefix && snapshot->scan.doubt)
-		say(&lines, "scan", "The last scan was inconclusive: %s.\n", snapshot->scan.doubt);
+	if (!prefix && snapshot->scan.inconclusive)
+		say(&lines, "scan", "The last scan was inconclusive: %s.\n", snapshot->scan.inconclusive);
 }
 
 void ks_print_caveat_facts(struct seq_file *out, const struct ks_snapshot *snapshot)

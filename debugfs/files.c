@@ -5,7 +5,7 @@
 #include <linux/module.h>
 #include <linux/slab.h>
 
-#include "../module/commands.h"
+#include "control/commands.h"
 #include "files.h"
 #include "report.h"
 

@@ -39,4 +39,13 @@ void ks_print_row(struct seq_file *out, const struct ks_snapshot *snapshot, unsi
 /* A heading, if row @number is the first reclaimable one. */
 void ks_print_divider(struct seq_file *out, const struct ks_snapshot *snapshot, unsigned int number);
 
+/* print_scan.c */
+/* Its argument is the snapshot. */
+ks_member_name_t ks_retainer_name;
+void ks_print_retainer(struct seq_file *out, const struct ks_snapshot *snapshot, u32 member);
+/* "none", "complete", or "inconclusive: " and the reason. */
+void ks_print_verdict(struct seq_file *out, const struct ks_snapshot *snapshot);
+/* A line on the last scan, and if it was complete, what it lost and what it covered. */
+void ks_print_scan(struct seq_file *out, const struct ks_snapshot *snapshot);
+
 #endif /* KS_PRINT_H */

@@ -4,7 +4,7 @@
 
 #include <linux/seq_file.h>
 
-#include "snapshot.h"
+#include "rows.h"
 
 /**
  * struct ks_report - one file

@@ -1,12 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "print.h"
-
-/* Copies, as a dropped descriptor can be used again while the file is open. */
-struct copies {
-	unsigned int count;
-	unsigned int room;
-	struct ks_frame frames[];
-};
+#include "stack/step.h"
 
 static const char *const flag_names[KS_FRAME_FLAGS] = {
 	[KS_FRAME_CALL_SITE]	= "call-site",
@@ -22,18 +16,6 @@ static const char *const flag_names[KS_FRAME_FLAGS] = {
 	[KS_FRAME_DROPPED]	= "dropped",
 };
 
-static bool copy_frame(void *entry, void *arg)
-{
-	const struct ks_frame *frame = entry;
-	struct copies *copies = arg;
-
-	if (copies->count < copies->room)
-		copies->frames[copies->count++] = (struct ks_frame){
-			.flags = READ_ONCE(frame->flags), .step = frame->step, .name = frame->name,
-		};
-	return true;
-}
-
 static int by_name(const void *left, const void *right, const void *unused)
 {
 	const struct ks_frame *a = left, *b = right;
@@ -43,22 +25,14 @@ static int by_name(const void *left, const void *right, const void *unused)
 
 static int prepare(struct ks_snapshot *snapshot)
 {
-	struct ks_index *index = &snapshot->books->frames.index;
-	struct ks_table_stats stats;
-	struct copies *copies;
-	unsigned int room;
+	struct ks_frame *frames;
+	int count = ks_snapshot_frames(snapshot, &frames);
 
-	ks_index_stats(index, &stats);
-	/* More are learned as we go. */
-	room = stats.entries + stats.entries / 8 + 256;
-	copies = ks_snapshot_alloc(snapshot, 1, struct_size(copies, frames, room));
-	if (!copies)
-		return -ENOMEM;
-	copies->room = room;
-	ks_index_walk(index, copy_frame, copies);
-	ks_sort(copies->frames, copies->count, sizeof(struct ks_frame), by_name, NULL);
-	snapshot->extra = copies;
-	return copies->count;
+	if (count >= 0) {
+		ks_sort(frames, count, sizeof(*frames), by_name, NULL);
+		snapshot->extra = frames;
+	}
+	return count;
 }
 
 static void head(struct seq_file *out, const struct ks_snapshot *snapshot)
@@ -69,9 +43,8 @@ static void head(struct seq_file *out, const struct ks_snapshot *snapshot)
 
 static void item(struct seq_file *out, const struct ks_snapshot *snapshot, unsigned int number)
 {
-	const struct copies *copies = snapshot->extra;
-	const struct ks_frame *frame = &copies->frames[number];
-	const struct ks_step *step = &frame->step;
+	const struct ks_frame *frame = (struct ks_frame *)snapshot->extra + number;
+	const struct ks_step *step = ks_step_of(frame);
 	const char *base = step->base == KS_STEP_SP ? "sp" : "bp", *separator = "";
 	unsigned int flag;
 

@@ -1,31 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "kernel/slub.h"
 #include "print.h"
 
-enum table { FRAMES, CONTEXTS, SITES, OBJECTS, TRAILS, RETAINERS, TABLES };
-
-static const char *const names[TABLES] = {
+static const char *const names[KS_TABLES] = {
 	"frames", "contexts", "sites", "objects", "trails", "retainers"
 };
 
 static int prepare(struct ks_snapshot *snapshot)
 {
-	struct ks_table_stats *stats = ks_snapshot_alloc(snapshot, TABLES, sizeof(*stats));
-	struct ks_books *books = snapshot->books;
-
-	if (!stats)
+	snapshot->extra = ks_snapshot_alloc(snapshot, KS_TABLES, sizeof(struct ks_table_stats));
+	if (!snapshot->extra)
 		return -ENOMEM;
-	ks_index_stats(&books->frames.index, &stats[FRAMES]);
-	ks_index_stats(&books->contexts.index, &stats[CONTEXTS]);
-	ks_sites_stats(&books->sites, &stats[SITES]);
-	ks_objects_stats(&books->objects, &stats[OBJECTS]);
-	mutex_lock(&books->trails_lock);
-	ks_trails_stats(ks_books_trails(books), &stats[TRAILS]);
-	mutex_unlock(&books->trails_lock);
-	if (snapshot->scan.findings)
-		ks_index_stats(&snapshot->scan.findings->retainers.index, &stats[RETAINERS]);
-	snapshot->extra = stats;
-	return TABLES;
+	ks_snapshot_table_stats(snapshot, snapshot->extra);
+	return KS_TABLES;
 }
+
+#define PRINT_OFFSET(ours, type, theirs) \
+	seq_printf(out, "offset_of_" #type "." #theirs " %u\n", ks_slub_layout.ours);
 
 static void head(struct seq_file *out, const struct ks_snapshot *snapshot)
 {
@@ -38,6 +29,7 @@ static void head(struct seq_file *out, const struct ks_snapshot *snapshot)
 		seq_printf(out, "%s %lu\n", ks_stat_names[i], snapshot->stats.counts[i]);
 	seq_printf(out, "scan_objects %u\nscan_passes %u\nscan_milliseconds %llu\n",
 		   scan ? scan->objects : 0, scan ? scan->passes : 0, scan ? scan->milliseconds : 0);
+	KS_SLUB_FIELDS(PRINT_OFFSET)
 }
 
 static void item(struct seq_file *out, const struct ks_snapshot *snapshot, unsigned int table)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/utsname.h>
 
-#include "../module/settings.h"
+#include "control/settings.h"
 #include "print.h"
 #include "rollup.h"
 
@@ -138,8 +138,8 @@ static void head(struct seq_file *out, const struct ks_snapshot *snapshot)
 
 	print_run(out, snapshot);
 	ks_print_scan(out, snapshot);
-	print_kinds(out, summary, &snapshot->books->meminfo);
-	print_remainder(out, &summary->meminfo, &snapshot->books->meminfo);
+	print_kinds(out, summary, &snapshot->meminfo_before);
+	print_remainder(out, &summary->meminfo, &snapshot->meminfo_before);
 	for (i = 0; i < ARRAY_SIZE(summary->rollups); i++)
 		ks_print_rollup(out, snapshot, &summary->rollups[i]);
 	seq_puts(out, "\nTop stacks. Ages and lifetimes count objects: " KS_AGE_CLASSES ".\n");

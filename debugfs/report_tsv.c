@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/utsname.h>
 
-#include "../module/settings.h"
+#include "control/settings.h"
 #include "print.h"
 #include "scan_columns.h"
 

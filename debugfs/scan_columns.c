@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "print.h"
 #include "scan_columns.h"
 
 /* No member has this number, and it sorts last. */

@@ -6,17 +6,19 @@
 #include <linux/security.h>
 #include <linux/sizes.h>
 
-#include "../debugfs/files.h"
-#include "books.h"
-#include "caches.h"
-#include "descriptors.h"
-#include "moves.h"
-#include "probes.h"
-#include "record.h"
-#include "stack.h"
-#include "symbols.h"
-#include "text.h"
-#include "upkeep.h"
+#include "control/notifier.h"
+#include "control/recording.h"
+#include "control/worker.h"
+#include "debugfs/files.h"
+#include "hooks/probes.h"
+#include "kernel/slub.h"
+#include "record/record.h"
+#include "stack/symbols.h"
+#include "stack/text.h"
+#include "stack/walk.h"
+
+struct ks_budget ks_budget;
+DEFINE_MUTEX(ks_lock);
 
 static unsigned long default_max_memory(void)
 {
@@ -37,7 +39,7 @@ static int start_recording(void)
 		draft->max_memory = default_max_memory();
 	ks_record_init();
 	err = ks_config_apply(draft) ?: ks_stack_init() ?: ks_symbols_init() ?: ks_text_init() ?:
-	      ks_books_open() ?: ks_config_apply(ks_config_draft());
+	      ks_recording_reset() ?: ks_config_apply(ks_config_draft());
 	if (err == -ENOMEM)
 		pr_err("out of memory, with max_memory at %lu\n", ks_budget.limit);
 	mutex_unlock(&ks_lock);
@@ -48,8 +50,7 @@ static int start_recording(void)
 static void stop_recording(void)
 {
 	mutex_lock(&ks_lock);
-	ks_probes_detach_except(0);
-	ks_books_close();
+	ks_recording_end();
 	ks_text_exit();
 	mutex_unlock(&ks_lock);
 	ks_symbols_exit();
@@ -65,21 +66,20 @@ static int __init kallsites_init(void)
 		pr_err("lockdown forbids tracing on this kernel; see kernel_lockdown(7)\n");
 		return -EPERM;
 	}
-	err = ks_caches_init() ?: ks_upkeep_start();
+	err = ks_slub_init() ?: ks_worker_start();
 	if (err)
 		return err;
-	err = ks_moves_init();
+	err = ks_notifier_init();
 	if (err)
-		goto stop_upkeep;
+		goto stop_worker;
 	err = start_recording() ?: ks_files_create();
 	if (!err)
 		return 0;
 
 	stop_recording();
-	ks_moves_exit();
-stop_upkeep:
-	ks_upkeep_stop();
-	ks_name_frames_cancel();
+	ks_notifier_exit();
+stop_worker:
+	ks_worker_stop();
 	rcu_barrier();
 	ks_probes_exit();
 	return err;
@@ -89,9 +89,8 @@ static void __exit kallsites_exit(void)
 {
 	ks_files_remove();
 	stop_recording();
-	ks_moves_exit();
-	ks_upkeep_stop();
-	ks_name_frames_cancel();
+	ks_notifier_exit();
+	ks_worker_stop();
 	rcu_barrier();
 	WARN_ON(atomic_long_read(&ks_budget.used));
 	ks_probes_exit();

@@ -135,13 +135,13 @@ static void free_retired(struct rcu_head *rcu)
 {
 	struct ks_array *array = container_of(rcu, struct ks_array, rcu);
 
-	atomic_long_sub(ks_budget_footprint(array->bytes), &array->budget->retired);
+	atomic_long_sub(ks_budget_footprint(array->bytes), &array->budget->transient);
 	ks_array_free(array);
 }
 
 void ks_array_retire(struct ks_array *array)
 {
-	atomic_long_add(ks_budget_footprint(array->bytes), &array->budget->retired);
+	atomic_long_add(ks_budget_footprint(array->bytes), &array->budget->transient);
 	call_rcu(&array->rcu, free_retired);
 }
 

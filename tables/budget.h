@@ -20,7 +20,7 @@
 /**
  * struct ks_budget - a limit on memory
  * @used: bytes handed out
- * @retired: the part of @used that only waits for a grace period
+ * @transient: the part of @used that will soon be back, after a grace period or a job
  * @elastic: the part of @used that shrinks when others need the room
  * @limit: what @used may not exceed; can change at any time
  * @spare: what growth leaves free, at the least
@@ -29,7 +29,7 @@
  */
 struct ks_budget {
 	atomic_long_t used;
-	atomic_long_t retired;
+	atomic_long_t transient;
 	atomic_long_t elastic;
 	unsigned long limit;
 	unsigned long spare;
@@ -79,7 +79,7 @@ size_t ks_budget_fit(size_t room);
 /* What is in use and will stay so. */
 static inline unsigned long ks_budget_kept(struct ks_budget *budget)
 {
-	return max(atomic_long_read(&budget->used) - atomic_long_read(&budget->retired), 0L);
+	return max(atomic_long_read(&budget->used) - atomic_long_read(&budget->transient), 0L);
 }
 
 /* What can be handed out right now. */

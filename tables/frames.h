@@ -24,22 +24,6 @@
 
 #include "labels.h"
 
-/* Where the caller's stack pointer is. Its return address lies just below. */
-enum ks_step_base {
-	KS_STEP_UNUSUAL,	/* only the kernel's unwinder knows */
-	KS_STEP_SP,		/* sp + sp_offset */
-	KS_STEP_BP,		/* bp + sp_offset */
-	KS_STEP_BP_INDIRECT,	/* *(bp + sp_offset), after realigning the stack */
-};
-
-/* If @saves_bp, the caller's bp is at @bp_offset from the register in @base. */
-struct ks_step {
-	u8 base;
-	bool saves_bp;
-	s16 sp_offset;
-	s16 bp_offset;
-};
-
 enum ks_frame_flag {
 	KS_FRAME_CALL_SITE,	/* the first frame of some site */
 	KS_FRAME_IN_SLAB,	/* inside an allocator, on the way from its caller */
@@ -60,7 +44,7 @@ enum ks_frame_flag {
  * struct ks_frame - a descriptor
  * @ip: the return address; 0 once dropped
  * @flags: bits of &enum ks_frame_flag
- * @step: how to reach the caller
+ * @step: how to reach the caller, in the unwinder's own format; 0 if that is not known
  * @name: as reports print it; &ks_unnamed until it is known
  * @function: the function alone; likewise
  * @module: NULL in the kernel image
@@ -70,7 +54,7 @@ enum ks_frame_flag {
 struct ks_frame {
 	unsigned long ip;
 	unsigned long flags;
-	struct ks_step step;
+	u64 step;
 	struct ks_label *name;
 	const struct ks_label *function;
 	const struct ks_label *module;

@@ -6,7 +6,7 @@
 
 #include "sites.h"
 
-#define TALLY_BYTES (KS_TALLIES * sizeof(struct ks_tally))
+#define PCP_BYTES (KS_PCP_SLOTS * sizeof(struct ks_site_pcp))
 #define BUCKETS_PER_YIELD 256
 
 int ks_sites_init(struct ks_sites *sites, struct ks_budget *budget, u32 buckets)
@@ -15,13 +15,13 @@ int ks_sites_init(struct ks_sites *sites, struct ks_budget *budget, u32 buckets)
 
 	sites->mask = buckets - 1;
 	sites->buckets = err ? NULL : ks_budget_alloc(budget, buckets * sizeof(u32));
-	sites->tallies = sites->buckets ? ks_budget_alloc_percpu(budget, TALLY_BYTES) : NULL;
-	return sites->tallies ? 0 : -ENOMEM;
+	sites->pcps = sites->buckets ? ks_budget_alloc_percpu(budget, PCP_BYTES) : NULL;
+	return sites->pcps ? 0 : -ENOMEM;
 }
 
 void ks_sites_destroy(struct ks_sites *sites)
 {
-	ks_budget_free_percpu(sites->arena.budget, sites->tallies, TALLY_BYTES);
+	ks_budget_free_percpu(sites->arena.budget, sites->pcps, PCP_BYTES);
 	ks_budget_free(sites->arena.budget, sites->buckets, (sites->mask + 1) * sizeof(u32));
 	ks_arena_destroy(&sites->arena);
 }
@@ -84,45 +84,45 @@ struct ks_site *ks_sites_intern(struct ks_sites *sites, const struct ks_site_key
 	return ERR_PTR(-EOVERFLOW);
 }
 
-static void evict(struct ks_tally *tally)
+static void evict(struct ks_site_pcp *pcp)
 {
 	unsigned int i;
 
-	if (!tally->site)
+	if (!pcp->site)
 		return;
 	for (i = 0; i < KS_COUNTERS; i++)
-		if (tally->counters[i])
-			atomic64_add(tally->counters[i], &tally->site->counters[i]);
-	*tally = (struct ks_tally){};
+		if (pcp->counters[i])
+			atomic64_add(pcp->counters[i], &pcp->site->counters[i]);
+	*pcp = (struct ks_site_pcp){};
 }
 
-s64 *ks_sites_tally(struct ks_sites *sites, struct ks_site *site)
+s64 *ks_site_pcp_counters(struct ks_sites *sites, struct ks_site *site)
 {
-	struct ks_tally *tally = ks_sites_tally_slot(sites, site->handle);
+	struct ks_site_pcp *pcp = ks_sites_pcp(sites, site->handle);
 
-	if (unlikely(tally->site != site)) {
-		evict(tally);
-		tally->site = site;
-		tally->unit = site->key.unit;
+	if (unlikely(pcp->site != site)) {
+		evict(pcp);
+		pcp->site = site;
+		pcp->unit = site->key.unit;
 		if (site->key.unit && !site->key.sample && !READ_ONCE(site->shift))
-			tally->plain = site->handle;
+			pcp->plain = site->handle;
 	}
-	return tally->counters;
+	return pcp->counters;
 }
 
-static void evict_all(struct ks_tally *tallies)
+static void evict_all(struct ks_site_pcp *pcps)
 {
 	unsigned int i;
 
-	for (i = 0; i < KS_TALLIES; i++)
-		evict(&tallies[i]);
+	for (i = 0; i < KS_PCP_SLOTS; i++)
+		evict(&pcps[i]);
 }
 
 static void flush_this_cpu(void *arg)
 {
 	struct ks_sites *sites = arg;
 
-	evict_all(this_cpu_ptr(sites->tallies));
+	evict_all(this_cpu_ptr(sites->pcps));
 }
 
 void ks_sites_flush(struct ks_sites *sites)
@@ -133,7 +133,7 @@ void ks_sites_flush(struct ks_sites *sites)
 	on_each_cpu(flush_this_cpu, sites, true);
 	for_each_possible_cpu(cpu)
 		if (!cpu_online(cpu))
-			evict_all(per_cpu_ptr(sites->tallies, cpu));
+			evict_all(per_cpu_ptr(sites->pcps, cpu));
 	cpus_read_unlock();
 }
 

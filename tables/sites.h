@@ -5,13 +5,13 @@
  * and the loser of a race gives its entry back. A site's handle finds it again
  * with no search.
  *
- * Hooks do not write to sites. Each CPU has a small cache of tallies, which are
+ * Hooks do not write to sites. Each CPU has a small cache of counters, which are
  * added to their sites on eviction and by ks_sites_flush().
  *
- * Context:  intern and tally: hook context, lock-free. ks_site(): any. The
- *           others sleep. The caller serialises all that touch a history.
+ * Context:  intern and per-CPU counters: hook context, lock-free. ks_site(): any.
+ *           The others sleep. The caller serialises all that touch a history.
  * Ordering: a site's key is complete when it is found. Its counters include all
- *           that was tallied before the last flush, and any part of the rest.
+ *           that was counted before the last flush, and any part of the rest.
  * Full:     ks_sites_intern() fails, and says whether memory or the chain's bound
  *           was the cause.
  */
@@ -24,7 +24,7 @@
 
 #define KS_HANDLE_BITS 20
 #define KS_MAX_CHAIN 64
-#define KS_TALLIES 256
+#define KS_PCP_SLOTS 256
 #define KS_AGES 5
 #define KS_CHECKPOINTS 6
 
@@ -102,7 +102,7 @@ struct ks_reading {
 };
 
 /* @plain is the site's handle if all its objects are kept, and have @unit bytes; else 0. */
-struct ks_tally {
+struct ks_site_pcp {
 	u32 plain;
 	u32 unit;
 	struct ks_site *site;
@@ -112,7 +112,7 @@ struct ks_tally {
 struct ks_sites {
 	u32 *buckets;
 	u32 mask;
-	struct ks_tally __percpu *tallies;
+	struct ks_site_pcp __percpu *pcps;
 	struct ks_arena arena;
 };
 
@@ -125,8 +125,8 @@ void ks_sites_destroy(struct ks_sites *sites);
 /* Returns the site, or ERR_PTR(): -ENOMEM, or -EOVERFLOW for a chain at its bound. */
 struct ks_site *ks_sites_intern(struct ks_sites *sites, const struct ks_site_key *key);
 
-/* This CPU's counters for @site, to add to until it tallies another. */
-s64 *ks_sites_tally(struct ks_sites *sites, struct ks_site *site);
+/* This CPU's counters for @site, to add to until it asks for another site's. */
+s64 *ks_site_pcp_counters(struct ks_sites *sites, struct ks_site *site);
 void ks_sites_flush(struct ks_sites *sites);
 
 /* May miss sites that are added meanwhile; repeats none. */
@@ -163,10 +163,10 @@ static inline u32 ks_sites_end(const struct ks_sites *sites)
 	return ks_arena_end(&sites->arena);
 }
 
-/* Where this CPU keeps the tally for @handle, if it has one. This reads no site. */
-static __always_inline struct ks_tally *ks_sites_tally_slot(struct ks_sites *sites, u32 handle)
+/* Where this CPU keeps its counters for @handle, if it has any. This reads no site. */
+static __always_inline struct ks_site_pcp *ks_sites_pcp(struct ks_sites *sites, u32 handle)
 {
-	return this_cpu_ptr(sites->tallies) + handle % KS_TALLIES;
+	return this_cpu_ptr(sites->pcps) + handle % KS_PCP_SLOTS;
 }
 
 #endif /* KS_SITES_H */

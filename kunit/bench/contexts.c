@@ -8,8 +8,8 @@
 #include <linux/sizes.h>
 #include <linux/stackdepot.h>
 
-#include "../../tables/contexts.h"
 #include "bench.h"
+#include "tables/contexts.h"
 
 #define SLOTS SZ_16K
 #define CALLS SZ_16K

@@ -7,8 +7,8 @@
 #include <linux/rhashtable.h>
 #include <linux/sizes.h>
 
-#include "../../tables/objects.h"
 #include "bench.h"
+#include "tables/objects.h"
 
 /* The greatest minimum that rhashtable accepts. */
 #define MIN_SLOTS SZ_32K

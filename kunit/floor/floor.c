@@ -14,7 +14,7 @@
 #include <trace/events/kmem.h>
 #include <trace/events/percpu.h>
 
-#include "../../module/compat.h"
+#include "kernel/compat.h"
 
 #define ALLOCATOR(name) __stringify(KS_NOPROF(name))
 

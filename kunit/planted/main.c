@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/module.h>
 
-#include "../../module/scan/wipe.h"
 #include "planted.h"
+#include "scan/wipe.h"
 
 static const struct planted_op *find_in(const struct planted_op *op, const char *name)
 {

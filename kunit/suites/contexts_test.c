@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "../../tables/contexts.h"
 #include "support.h"
+#include "tables/contexts.h"
 
 #define SLOTS 128
 #define FRAMES 4

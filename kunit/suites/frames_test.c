@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/sizes.h>
 
-#include "../../tables/frames.h"
 #include "support.h"
+#include "tables/frames.h"
 
 #define SLOTS 64
 #define NAMES 256
@@ -38,7 +38,7 @@ static struct ks_frame draft_at(struct fixture *f, unsigned long ip, u32 name)
 	return (struct ks_frame){
 		.ip = ip,
 		.flags = BIT(ip % KS_FRAME_DROPPED),
-		.step = { ip % 4, ip & 4, ip, ip >> 16 },
+		.step = ~ip,
 		.name = &f->names[name % NAMES],
 		.function = &f->names[(name + 1) % NAMES],
 		.module = &f->names[(name + 2) % NAMES],
@@ -50,7 +50,7 @@ static bool describes(struct fixture *f, const struct ks_frame *frame, unsigned 
 	struct ks_frame draft = draft_at(f, ip, name);
 
 	return frame && frame->ip == ip && frame->flags == draft.flags &&
-	       !memcmp(&frame->step, &draft.step, sizeof(draft.step)) &&
+	       frame->step == draft.step &&
 	       frame->name == draft.name && frame->function == draft.function &&
 	       frame->module == draft.module;
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "../../tables/labels.h"
 #include "support.h"
+#include "tables/labels.h"
 
 KUNIT_DEFINE_ACTION_WRAPPER(destroy_labels, ks_labels_destroy, struct ks_labels *);
 

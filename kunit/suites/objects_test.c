@@ -3,8 +3,8 @@
 #include <linux/sizes.h>
 #include <linux/workqueue.h>
 
-#include "../../tables/objects.h"
 #include "support.h"
+#include "tables/objects.h"
 
 /* Small enough that every used slot is reported at once. */
 #define MIN_SLOTS 120

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The model of a set is a word, with a bit for each member. */
-#include "../../tables/retainers.h"
 #include "support.h"
+#include "tables/retainers.h"
 
 #define UNIVERSE	12
 #define MODEL_MAX	6

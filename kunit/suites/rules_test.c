@@ -5,8 +5,8 @@
  */
 #include <linux/ctype.h>
 
-#include "../../tables/rules.h"
 #include "support.h"
+#include "tables/rules.h"
 
 #define LONGEST (KS_MAX_DEPTH + 16)
 

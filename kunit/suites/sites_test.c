@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/err.h>
 
-#include "../../tables/sites.h"
 #include "support.h"
+#include "tables/sites.h"
 
 KUNIT_DEFINE_ACTION_WRAPPER(destroy_sites, ks_sites_destroy, struct ks_sites *);
 
@@ -36,7 +36,7 @@ static struct ks_site *need_site(struct kunit *test, struct ks_sites *sites, u32
 static void record(struct ks_sites *sites, struct ks_site *site, s64 bytes)
 {
 	guard(irqsave)();
-	s64 *counters = ks_sites_tally(sites, site);
+	s64 *counters = ks_site_pcp_counters(sites, site);
 
 	counters[bytes > 0 ? KS_ALLOCS : KS_FREES + -bytes % KS_AGES]++;
 	counters[KS_BYTES] += bytes;
@@ -116,7 +116,7 @@ static void its_memory_is_in_the_budget_and_hooks_take_none(struct kunit *test)
 	u32 n;
 
 	KUNIT_EXPECT_GE(test, used, sites->arena.ready * sizeof(struct ks_site) + 1024 * sizeof(u32) +
-			num_possible_cpus() * KS_TALLIES * sizeof(struct ks_tally));
+			num_possible_cpus() * KS_PCP_SLOTS * sizeof(struct ks_site_pcp));
 	for (n = 0; n < 2000; n++)
 		record(sites, need_site(test, sites, n), 8);
 	KUNIT_EXPECT_EQ(test, atomic_long_read(&sites->arena.budget->used), used);
@@ -291,11 +291,11 @@ static void racers_agree_and_losers_leave_no_site(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, stats_of(interner.table).entries, 10000);
 }
 
-/* More sites than tallies, so that they evict each other. */
-#define BUSY_SITES (3 * KS_TALLIES)
+/* More sites than a CPU has counters for, so that they evict each other. */
+#define BUSY_SITES (3 * KS_PCP_SLOTS)
 #define RECORDS 5000
 
-struct books {
+struct profile {
 	struct ks_sites *sites;
 	atomic64_t bytes[BUSY_SITES];
 	atomic64_t objects[BUSY_SITES];
@@ -304,70 +304,70 @@ struct books {
 	bool shut;
 };
 
-static struct books *new_books(struct kunit *test)
+static struct profile *new_books(struct kunit *test)
 {
 	struct ks_sites *sites = new_sites(test, 256);
-	struct books *books = ks_test_new(test, struct books, 1);
+	struct profile *profile = ks_test_new(test, struct profile, 1);
 
-	books->sites = sites;
-	return books;
+	profile->sites = sites;
+	return profile;
 }
 
 static bool record_randomly(struct ks_racer *racer, void *arg)
 {
 	u32 n = ks_below(&racer->random, BUSY_SITES), bytes = 1 + ks_below(&racer->random, 4096);
-	struct books *books = arg;
+	struct profile *profile = arg;
 	struct ks_site *site;
 
-	if (READ_ONCE(books->shut))
+	if (READ_ONCE(profile->shut))
 		return false;
-	site = site_of(books->sites, n);
+	site = site_of(profile->sites, n);
 	if (IS_ERR(site)) {
 		racer->fault = "no site";
 		return false;
 	}
-	record(books->sites, site, bytes);
+	record(profile->sites, site, bytes);
 	if (bytes % 2) {
-		record(books->sites, site, -(s64)bytes);
+		record(profile->sites, site, -(s64)bytes);
 	} else {
-		atomic64_add(bytes, &books->bytes[n]);
-		atomic64_inc(&books->objects[n]);
+		atomic64_add(bytes, &profile->bytes[n]);
+		atomic64_inc(&profile->objects[n]);
 	}
 	return ++racer->position < RECORDS;
 }
 
 static int mark_walked(struct ks_site *site, void *arg)
 {
-	struct books *books = arg;
+	struct profile *profile = arg;
 
-	if (books->walked[site->handle] == books->walk)
+	if (profile->walked[site->handle] == profile->walk)
 		return -EEXIST;
-	books->walked[site->handle] = books->walk;
+	profile->walked[site->handle] = profile->walk;
 	return 0;
 }
 
 static void flush_and_walk(struct kunit *test, void *arg)
 {
-	struct books *books = arg;
+	struct profile *profile = arg;
 
-	books->walk++;
-	ks_sites_flush(books->sites);
-	KUNIT_EXPECT_EQ(test, ks_sites_walk(books->sites, mark_walked, books), 0);
+	profile->walk++;
+	ks_sites_flush(profile->sites);
+	KUNIT_EXPECT_EQ(test, ks_sites_walk(profile->sites, mark_walked, profile), 0);
 }
 
 static void counters_agree_with_the_model_after_a_race(struct kunit *test)
 {
-	struct books *books = new_books(test);
+	struct profile *profile = new_books(test);
 	u32 n;
 
-	ks_test_race(test, record_randomly, flush_and_walk, books);
-	ks_sites_flush(books->sites);
+	ks_test_race(test, record_randomly, flush_and_walk, profile);
+	ks_sites_flush(profile->sites);
 	for (n = 0; n < BUSY_SITES; n++) {
 		struct ks_reading reading;
 
-		ks_site_read(need_site(test, books->sites, n), &reading);
-		KUNIT_ASSERT_EQ(test, reading.counters[KS_BYTES], atomic64_read(&books->bytes[n]));
-		KUNIT_ASSERT_EQ(test, reading.objects, atomic64_read(&books->objects[n]));
+		ks_site_read(need_site(test, profile->sites, n), &reading);
+		KUNIT_ASSERT_EQ(test, reading.counters[KS_BYTES], atomic64_read(&profile->bytes[n]));
+		KUNIT_ASSERT_EQ(test, reading.objects, atomic64_read(&profile->objects[n]));
 	}
 }
 
@@ -379,44 +379,44 @@ static int clear_site(struct ks_site *site, void *cleared)
 
 static void clear_all(struct kunit *test, void *arg)
 {
-	struct books *books = arg;
+	struct profile *profile = arg;
 
-	ks_sites_flush(books->sites);
-	ks_sites_walk(books->sites, clear_site, &books->cleared);
+	ks_sites_flush(profile->sites);
+	ks_sites_walk(profile->sites, clear_site, &profile->cleared);
 }
 
 static void resetting_in_use_counts_each_byte_once(struct kunit *test)
 {
-	struct books *books = new_books(test);
+	struct profile *profile = new_books(test);
 	s64 bytes = 0;
 	u32 n;
 
-	ks_test_race(test, record_randomly, clear_all, books);
-	clear_all(test, books);
+	ks_test_race(test, record_randomly, clear_all, profile);
+	clear_all(test, profile);
 	for (n = 0; n < BUSY_SITES; n++)
-		bytes += atomic64_read(&books->bytes[n]);
-	KUNIT_EXPECT_EQ(test, atomic64_read(&books->cleared.counters[KS_BYTES]), bytes);
+		bytes += atomic64_read(&profile->bytes[n]);
+	KUNIT_EXPECT_EQ(test, atomic64_read(&profile->cleared.counters[KS_BYTES]), bytes);
 }
 
 static void shut_down(struct kunit *test, void *arg)
 {
-	struct books *books = arg;
+	struct profile *profile = arg;
 
-	if (books->shut || ks_sites_end(books->sites) < BUSY_SITES / 2)
+	if (profile->shut || ks_sites_end(profile->sites) < BUSY_SITES / 2)
 		return;
-	WRITE_ONCE(books->shut, true);
+	WRITE_ONCE(profile->shut, true);
 	ks_wait_for_hooks();
-	kunit_release_action(test, destroy_sites, books->sites);
+	kunit_release_action(test, destroy_sites, profile->sites);
 }
 
 /* A hook that outlived the table would be caught by KASAN. */
 static void shuts_down_in_use(struct kunit *test)
 {
-	struct books *books = new_books(test);
+	struct profile *profile = new_books(test);
 
-	ks_test_race(test, record_randomly, shut_down, books);
-	shut_down(test, books);
-	KUNIT_EXPECT_EQ(test, atomic_long_read(&books->sites->arena.budget->used), 0);
+	ks_test_race(test, record_randomly, shut_down, profile);
+	shut_down(test, profile);
+	KUNIT_EXPECT_EQ(test, atomic_long_read(&profile->sites->arena.budget->used), 0);
 }
 
 static struct kunit_case cases[] = {

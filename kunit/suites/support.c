@@ -44,7 +44,7 @@ static void expect_unused(struct kunit *test, struct ks_budget *budget)
 {
 	rcu_barrier();
 	KUNIT_EXPECT_EQ(test, atomic_long_read(&budget->used), 0);
-	KUNIT_EXPECT_EQ(test, atomic_long_read(&budget->retired), 0);
+	KUNIT_EXPECT_EQ(test, atomic_long_read(&budget->transient), 0);
 	KUNIT_EXPECT_EQ(test, atomic_long_read(&budget->elastic), 0);
 }
 

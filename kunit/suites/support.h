@@ -10,7 +10,7 @@
 #include <linux/irqflags.h>
 #include <linux/prandom.h>
 
-#include "../../tables/index.h"
+#include "tables/index.h"
 
 /* Evaluate @call as a hook would: with interrupts off. */
 #define in_hook(call) ({ guard(irqsave)(); call; })

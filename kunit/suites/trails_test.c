@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/sizes.h>
 
-#include "../../tables/trails.h"
+#include "stack/trails.h"
 #include "support.h"
 
 #define WORD ((long)sizeof(long))

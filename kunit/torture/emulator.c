@@ -12,7 +12,7 @@
 #include <asm/nops.h>
 #include <asm/text-patching.h>
 
-#include "../../module/compat.h"
+#include "kernel/compat.h"
 #include "torture.h"
 
 /* A kprobe takes any breakpoint at its address, even a disabled one of kallsites. */

@@ -13,7 +13,7 @@
 #include <linux/kprobes.h>
 #include <linux/slab.h>
 
-#include "../../module/compat.h"
+#include "kernel/compat.h"
 #include "torture.h"
 
 #define BATCH 4

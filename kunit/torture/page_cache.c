@@ -10,7 +10,7 @@
 #include <linux/pagemap.h>
 #include <linux/swap.h>
 
-#include "../../module/compat.h"
+#include "kernel/compat.h"
 #include "torture.h"
 
 #define PAGES 64

@@ -22,7 +22,7 @@
 #include <linux/timer.h>
 #include <linux/vmalloc.h>
 
-#include "../../module/compat.h"
+#include "kernel/compat.h"
 #include "torture.h"
 
 #define OBJECT_SIZE 64

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/sizes.h>
 
-#include "../books.h"
 #include "findings.h"
+#include "kallsites.h"
 
 static void release(struct kref *users)
 {

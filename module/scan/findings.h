@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * What a scan found. Findings hold no address. Once they are in the books, only
+ * What a scan found. Findings hold no address. Once the scan has ended, only
  * their map of sites changes.
  */
 #ifndef KS_FINDINGS_H
@@ -8,8 +8,8 @@
 
 #include <linux/kref.h>
 
-#include "../../tables/retainers.h"
-#include "../../tables/sites.h"
+#include "tables/retainers.h"
+#include "tables/sites.h"
 
 #define KS_SET_BITS 22
 #define KS_UNTRACKED "untracked"
@@ -42,7 +42,7 @@ struct ks_holding {
 
 /**
  * struct ks_findings - the result of one scan
- * @users: the books, and open reports
+ * @users: the last scan, and open reports
  * @arena: of @names and @retainers
  * @names: of the retainers that are not sites, escaped
  * @retainers: the sets; those in @holdings are marked as used

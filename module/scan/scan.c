@@ -3,108 +3,147 @@
 
 #include <linux/kasan.h>
 
-#include "../descriptors.h"
+#include "collect.h"
+#include "confirm.h"
+#include "group.h"
 #include "scan.h"
-#include "state.h"
+#include "stack/descriptors.h"
+#include "summarize.h"
 #include "wipe.h"
+
+/* In the scan's own pool, as it is full of addresses. */
+struct scan {
+	struct ks_workers workers;
+	struct ks_ram ram;
+	struct ks_heap heap;
+	struct ks_passes passes;
+	struct ks_confirmation confirmation;
+};
+
+/* The scan that is running. Only its leader changes this, under ks_lock. */
+static struct {
+	struct ks_profile *profile;
+	struct ks_findings *findings;
+	unsigned int min_age;
+} running;
+
+struct ks_last_scan ks_last_scan;
 
 /* One scan at a time. Taken before ks_lock. */
 static DEFINE_MUTEX(scan_lock);
 
-static noinline int search(struct ks_scan *scan, unsigned int min_age, const char **doubt)
+static noinline int run_steps(struct scan *scan, struct ks_findings *findings,
+			      const char **inconclusive)
 {
-	ktime_t began = ktime_get(), waited = 0;
+	ktime_t began = ktime_get();
 	int err;
 
-	err = ks_workers_init(scan) ?: ks_ram_init(scan) ?: ks_take_census(scan);
-	if (err)
-		return err;
-	scan->untracked = ks_named_set(scan->workers, KS_UNTRACKED);
-	err = ks_mark_all(scan) ?: ks_confirm(scan, min_age, &waited);
+	err = ks_collect(&scan->heap, findings) ?:
+	      ks_passes_init(&scan->passes, &scan->heap, findings) ?:
+	      ks_run_pass(&scan->passes) ?:
+	      ks_confirm(&scan->confirmation, &scan->passes, running.min_age);
 	if (err)
 		return err;
 
-	*doubt = READ_ONCE(scan->doubt);
-	err = (*doubt ? 0 : ks_find_lost_roots(scan)) ?: ks_tally_findings(scan, !*doubt);
-	scan->findings->milliseconds = ktime_ms_delta(ktime_get(), ktime_add(began, waited));
+	*inconclusive = scan->confirmation.unsettled ? "pointers kept moving" :
+						       READ_ONCE(scan->ram.changed);
+	if (!*inconclusive)
+		err = ks_group_lost(&scan->passes.marking.lookup);
+	err = err ?: ks_summarize(&scan->heap, findings);
+	if (!err && !*inconclusive)
+		ks_note_coverage(findings, ks_page_walk_bytes(&scan->passes.pages));
+	findings->milliseconds = ktime_ms_delta(ktime_get(),
+						ktime_add(began, scan->confirmation.waited));
 	return err;
 }
 
-/* From now on the new findings follow the sites that move. Returns min_age. */
-static unsigned int begin(struct ks_books *books)
+static noinline int lead(const char **inconclusive)
+{
+	struct ks_pool pool;
+	struct scan *scan;
+	int err = -ENOMEM;
+
+	ks_pool_init(&pool, &ks_budget);
+	scan = ks_pool_alloc(&pool, 1, sizeof(*scan));
+	if (scan) {
+		/* Our callers' registers are saved above this, and no object's address is. */
+		ks_workers_init(&scan->workers, &pool,
+				(unsigned long)kasan_reset_tag((void *)current_stack_pointer));
+		scan->heap = (struct ks_heap){ &scan->workers, &scan->ram, running.profile };
+		err = ks_ram_init(&scan->ram, &pool) ?: run_steps(scan, running.findings, inconclusive);
+		ks_ram_exit(&scan->ram);
+	}
+	ks_pool_destroy(&pool);
+	return err;
+}
+
+/* From now on the new findings follow the sites that move. */
+static int begin(struct ks_profile *profile)
 {
 	guard(mutex)(&ks_lock);
 
-	WRITE_ONCE(books->scanning, ks_findings_create(ks_sites_end(&books->sites),
-						       ks_config_locked()->max_retainers));
+	running.profile = profile;
+	running.min_age = ks_config_locked()->min_age;
+	running.findings = ks_findings_create(ks_sites_end(&profile->sites),
+					      ks_config_locked()->max_retainers);
 	/* The scan knows some sites by their functions. */
-	ks_name_frames(books);
-	return ks_config_locked()->min_age;
+	ks_name_frames(&profile->stacks);
+	WRITE_ONCE(profile->capacity.paused, true);
+	return running.findings ? 0 : -ENOMEM;
 }
 
 /* A scan that failed replaces the last one too, so that nobody takes that for it. */
-static void end(struct ks_books *books, int err, const char *doubt)
+static void end(struct ks_profile *profile, int err, const char *inconclusive)
 {
 	guard(mutex)(&ks_lock);
 
-	ks_findings_put(books->findings);
-	books->findings = books->scanning;
-	WRITE_ONCE(books->scanning, NULL);
-	books->scan_doubt = doubt;
-	if (err) {
-		ks_findings_put(books->findings);
-		books->findings = NULL;
-		books->scan_doubt = err == -EINTR ? "it was interrupted" : "it ran out of memory";
+	if (err)
+		inconclusive = err == -EINTR ? "it was interrupted" : "it ran out of memory";
+	/* After a reset, the result is of no use. */
+	if (profile == ks_profile_locked()) {
+		ks_scan_discard(inconclusive);
+		if (!err)
+			swap(ks_last_scan.findings, running.findings);
 	}
-}
-
-static noinline int lead(struct ks_books *books)
-{
-	unsigned int min_age = begin(books);
-	struct ks_scan *scan = books->scanning ? ks_scan_create() : NULL;
-	const char *doubt = NULL;
-	int err = -ENOMEM;
-
-	if (scan) {
-		scan->books = books;
-		scan->findings = books->scanning;
-		scan->leader = current;
-		/* Our callers' registers are saved above this, and no object's address is. */
-		scan->leader_sp = (unsigned long)kasan_reset_tag((void *)current_stack_pointer);
-		err = search(scan, min_age, &doubt);
-		ks_ram_exit(scan);
-		ks_scan_destroy(scan);
-	}
-	end(books, err, doubt);
-	return err;
-}
-
-/* Returns true if there can be no scan, with that as its result. */
-static bool refuse(struct ks_books *books)
-{
-	const char *reason = ks_scan_hazard();
-
-	if (reason)
-		end(books, 0, reason);
-	return reason;
+	ks_findings_put(running.findings);
+	running.findings = NULL;
+	WRITE_ONCE(profile->capacity.paused, false);
 }
 
 int ks_scan(void)
 {
-	struct ks_books *books;
+	const char *inconclusive = ks_ram_hazard();
+	struct ks_profile *profile;
 	int err = 0;
 
 	if (mutex_lock_interruptible(&scan_lock))
 		return -EINTR;
-	books = ks_books_get();
-	if (books && !refuse(books)) {
+	profile = ks_profile_get();
+	if (profile && !inconclusive) {
 		ks_wipe_stack();
-		err = lead(books);
+		err = begin(profile) ?: lead(&inconclusive);
 		ks_wipe_stack();
 	}
-	ks_books_put(books);
+	if (profile)
+		end(profile, err, inconclusive);
+	ks_profile_put(profile);
 	mutex_unlock(&scan_lock);
 	if (err == -ENOMEM)
 		pr_err_ratelimited("no memory to scan: close open reports, or raise max_memory\n");
 	return err;
+}
+
+void ks_scan_discard(const char *inconclusive)
+{
+	lockdep_assert_held(&ks_lock);
+	ks_findings_put(ks_last_scan.findings);
+	ks_last_scan = (struct ks_last_scan){ .inconclusive = inconclusive };
+}
+
+void ks_scan_follow_sites(const struct ks_sites *sites)
+{
+	lockdep_assert_held(&ks_lock);
+	ks_findings_follow(ks_last_scan.findings, sites);
+	if (running.findings && sites == &running.profile->sites)
+		ks_findings_follow(running.findings, sites);
 }

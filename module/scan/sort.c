@@ -3,7 +3,7 @@
  * A radix sort in place, from the top bit down. The kernel's heapsort would take
  * longer than all the rest of a scan, and could not be interrupted.
  */
-#include "state.h"
+#include "heap.h"
 
 /* Narrow digits keep the counters small enough for the stack. */
 #define DIGIT_BITS	5
@@ -28,7 +28,7 @@ static void insertion_sort(struct ks_object *objects, u32 count)
 	}
 }
 
-static noinline void distribute(struct ks_scan *scan, struct ks_object *objects, u32 count,
+static noinline void distribute(struct ks_workers *workers, struct ks_object *objects, u32 count,
 				unsigned int shift)
 {
 	u32 next[BUCKETS], end[BUCKETS] = {}, i, bucket;
@@ -47,14 +47,14 @@ static noinline void distribute(struct ks_scan *scan, struct ks_object *objects,
 
 			if (home != object)
 				swap(*home, *object);
-			if (!(++i % 1024) && !ks_scan_goes_on(scan))
+			if (!(++i % 1024) && !ks_workers_yield(workers))
 				return;
 		}
 	}
 }
 
 /* Each level uses up a digit, so this recurses no more than 13 deep. */
-void ks_sort_objects(struct ks_scan *scan, struct ks_object *objects, u32 count)
+static void radix_sort(struct ks_workers *workers, struct ks_object *objects, u32 count)
 {
 	unsigned long differing = 0;
 	unsigned int shift;
@@ -69,12 +69,17 @@ void ks_sort_objects(struct ks_scan *scan, struct ks_object *objects, u32 count)
 	if (!differing)
 		return;
 	shift = max(fls64(differing) - DIGIT_BITS, 0);
-	distribute(scan, objects, count, shift);
+	distribute(workers, objects, count, shift);
 
-	for (from = 0; from < count && ks_scan_goes_on(scan); from = to) {
+	for (from = 0; from < count && ks_workers_yield(workers); from = to) {
 		for (to = from + 1; to < count; to++)
 			if (digit(&objects[to], shift) != digit(&objects[from], shift))
 				break;
-		ks_sort_objects(scan, objects + from, to - from);
+		radix_sort(workers, objects + from, to - from);
 	}
+}
+
+void ks_heap_sort(struct ks_heap *heap)
+{
+	radix_sort(heap->workers, heap->objects, heap->count);
 }

@@ -1,84 +1,118 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/sched/signal.h>
 
-#include "../compat.h"
-#include "state.h"
+#include "kernel/compat.h"
 #include "wipe.h"
+#include "workers.h"
 
-/* More would take the machine's memory bandwidth from its real work. */
-#define MAX_WORKERS 8
+struct table_walk {
+	struct ks_workers *workers;
+	struct ks_object_walk walk;
+	ks_object_visit_t *visit;
+	void *arg;
+};
 
 static void work(struct work_struct *item)
 {
 	struct ks_worker *worker = container_of(item, struct ks_worker, work);
-	struct ks_scan *scan = worker->scan;
+	struct ks_workers *workers = worker->workers;
 
 	WRITE_ONCE(worker->task, current);
-	scan->job(worker);
+	workers->job(workers->arg, worker - workers->each);
 	ks_wipe_stack();
 	WRITE_ONCE(worker->task, NULL);
-	if (atomic_dec_and_test(&scan->running))
-		complete(&scan->done);
+	if (atomic_dec_and_test(&workers->running))
+		complete(&workers->done);
 }
 
-int ks_workers_init(struct ks_scan *scan)
+void ks_workers_init(struct ks_workers *workers, struct ks_pool *pool, unsigned long leader_sp)
 {
-	unsigned int i;
+	unsigned int id;
 
-	scan->worker_count = min_t(unsigned int, num_online_cpus(), MAX_WORKERS);
-	scan->workers = ks_scan_alloc(scan, scan->worker_count, sizeof(*scan->workers));
-	if (!scan->workers)
-		return -ENOMEM;
-	init_completion(&scan->done);
-	for (i = 0; i < scan->worker_count; i++) {
-		scan->workers[i].scan = scan;
-		INIT_WORK(&scan->workers[i].work, work);
+	workers->pool = pool;
+	workers->leader = current;
+	workers->leader_sp = leader_sp;
+	workers->count = min_t(unsigned int, num_online_cpus(), KS_MAX_WORKERS);
+	init_completion(&workers->done);
+	for (id = 0; id < workers->count; id++) {
+		workers->each[id].workers = workers;
+		INIT_WORK(&workers->each[id].work, work);
 	}
-	return 0;
 }
 
-int ks_workers_run(struct ks_scan *scan, ks_job_t *job)
+int ks_workers_run(struct ks_workers *workers, ks_job_t *job, void *arg)
 {
-	unsigned int i;
+	unsigned int id;
 
-	if (!ks_scan_goes_on(scan))
-		return scan->err;
-	scan->job = job;
-	atomic_long_set(&scan->claimed, 0);
-	atomic_set(&scan->running, scan->worker_count);
-	reinit_completion(&scan->done);
-	for (i = 0; i < scan->worker_count; i++)
-		queue_work(ks_unbound_wq, &scan->workers[i].work);
-	if (wait_for_completion_interruptible(&scan->done))
-		ks_scan_fail(scan, -EINTR);
-	for (i = 0; i < scan->worker_count; i++)
-		flush_work(&scan->workers[i].work);
-	return scan->err;
+	if (!ks_workers_yield(workers))
+		return workers->err;
+	workers->job = job;
+	workers->arg = arg;
+	atomic_long_set(&workers->claimed, 0);
+	atomic_set(&workers->running, workers->count);
+	reinit_completion(&workers->done);
+	for (id = 0; id < workers->count; id++)
+		queue_work(ks_unbound_wq, &workers->each[id].work);
+	if (wait_for_completion_interruptible(&workers->done))
+		ks_workers_fail(workers, -EINTR);
+	for (id = 0; id < workers->count; id++)
+		flush_work(&workers->each[id].work);
+	return workers->err;
 }
 
-int ks_workers_walk_books(struct ks_scan *scan, ks_job_t *job)
+static void walk_partitions(void *arg, unsigned int id)
 {
+	struct table_walk *walk = arg;
+
+	while (ks_workers_yield(walk->workers) &&
+	       ks_objects_walk_next(&walk->walk, walk->visit, walk->arg))
+		;
+}
+
+int ks_workers_walk(struct ks_workers *workers, struct ks_objects *table, ks_object_visit_t *visit,
+		    void *arg)
+{
+	struct table_walk walk = { .workers = workers, .visit = visit, .arg = arg };
 	int err;
 
-	ks_objects_walk_begin(&scan->books->objects, &scan->walk);
-	err = ks_workers_run(scan, job);
-	ks_objects_walk_end(&scan->walk);
+	ks_objects_walk_begin(table, &walk.walk);
+	err = ks_workers_run(workers, walk_partitions, &walk);
+	ks_objects_walk_end(&walk.walk);
 	return err;
 }
 
-bool ks_scan_goes_on(struct ks_scan *scan)
+bool ks_workers_claim(struct ks_workers *workers, unsigned long total, unsigned long size,
+		      unsigned long *from, unsigned long *to)
+{
+	*from = atomic_long_fetch_add(size, &workers->claimed);
+	*to = min(*from + size, total);
+	return *from < total && ks_workers_yield(workers);
+}
+
+bool ks_workers_yield(struct ks_workers *workers)
 {
 	if (need_resched())
 		cond_resched();
-	if (current == scan->leader && signal_pending(current))
-		ks_scan_fail(scan, -EINTR);
-	return !READ_ONCE(scan->err);
+	if (current == workers->leader && signal_pending(current))
+		ks_workers_fail(workers, -EINTR);
+	return !READ_ONCE(workers->err);
 }
 
-bool ks_claim(struct ks_scan *scan, unsigned long total, unsigned long size, unsigned long *from,
-	      unsigned long *to)
+bool ks_workers_include(const struct ks_workers *workers, const struct task_struct *task)
 {
-	*from = atomic_long_fetch_add(size, &scan->claimed);
-	*to = min(*from + size, total);
-	return *from < total && ks_scan_goes_on(scan);
+	unsigned int id;
+
+	for (id = 0; id < workers->count; id++)
+		if (READ_ONCE(workers->each[id].task) == task)
+			return true;
+	return false;
+}
+
+void *ks_workers_alloc(struct ks_workers *workers, size_t count, size_t size)
+{
+	void *memory = ks_pool_alloc(workers->pool, count, size);
+
+	if (!memory)
+		ks_workers_fail(workers, -ENOMEM);
+	return memory;
 }

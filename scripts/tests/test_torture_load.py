@@ -86,7 +86,7 @@ def test_the_build_names_a_missing_option(kernel, option, tmp_path):
     build.mirror(tmp_path)
     with pytest.raises(RuntimeError, match=f'error: #error "kallsites needs .*{option}'):
         kernels.run("make", "-C", kernel.headers, f"M={tmp_path}",
-                    f"KCFLAGS=-include {tmp_path}/without.h", "module/probes.o")
+                    f"KCFLAGS=-include {tmp_path}/without.h", "module/hooks/probes.o")
 
 
 @pytest.mark.kernels("6.12")

@@ -44,7 +44,7 @@ def grafted() -> Iterator[list[str]]:
     with kernels.locked("uml"):
         if graft.exists():
             shutil.rmtree(graft)
-        for part in ("tables", "kunit"):
+        for part in ("tables", "module/stack", "kunit"):
             shutil.copytree(ROOT / part, graft / part, copy_function=shutil.copy)
         kernels.run(*tool, "build", LARGE_BLOCKS, *options)
         yield [*tool, "exec", *options]

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The changes of state that involve the hooks, the profile and the scan at once. Under ks_lock. */
+#ifndef KS_RECORDING_H
+#define KS_RECORDING_H
+
+#include "record/config.h"
+
+/* Put a draft in force, and attach the hooks that it needs. On failure nothing has changed. */
+int ks_config_apply(struct ks_config *draft);
+/* Start an empty profile, in place of the one in force if there is one. That stays on failure. */
+int ks_recording_reset(void);
+/* Detach all hooks, and let go of the profile and the last scan. */
+void ks_recording_end(void);
+/* Look for a gap in the recording that no setting has caused. */
+void ks_recording_check(void);
+
+#endif /* KS_RECORDING_H */

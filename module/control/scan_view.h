@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The last scan's findings as a snapshot shows them: under the ids that sites have now. */
+#ifndef KS_SCAN_VIEW_H
+#define KS_SCAN_VIEW_H
+
+#include "scan/findings.h"
+
+struct ks_snapshot;
+
+/**
+ * struct ks_scan_view - a snapshot's part of the last scan
+ * @findings: NULL if there was none, or it failed
+ * @inconclusive: why it is inconclusive, or NULL
+ * @seconds_ago: since it ended
+ * @moved: a copy of that in @findings
+ * @holdings: by site and set; reports may sort and shorten them
+ * @count: of @holdings
+ * @lost: the sum of the lost ones
+ * @lost_sites: how many those are
+ *
+ * All from @moved on need %KS_TAKE_HOLDINGS.
+ */
+struct ks_scan_view {
+	struct ks_findings *findings;
+	const char *inconclusive;
+	time64_t seconds_ago;
+	u32 *moved;
+	struct ks_holding *holdings;
+	u32 count;
+	struct ks_holding lost;
+	u32 lost_sites;
+};
+
+/* For snapshot.c: the first under ks_lock, and the second after it. */
+int ks_scan_view_take(struct ks_snapshot *snapshot, unsigned int parts);
+int ks_scan_view_finish(struct ks_snapshot *snapshot);
+
+/* Keep the lost holdings, one a site, or the others; largest first. Returns how many. */
+u32 ks_scan_view_keep(struct ks_snapshot *snapshot, bool lost);
+const struct ks_site *ks_holding_site(const struct ks_snapshot *snapshot,
+				      const struct ks_holding *holding);
+
+/* The site that a member of a set is now, or NULL if it has only a name. */
+const struct ks_site *ks_retainer_site(const struct ks_snapshot *snapshot, u32 member);
+
+#endif /* KS_SCAN_VIEW_H */

@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Finds the free slots of a slab by SLUB's lists. They change as we look, so we believe
+ * a list only if it stays within the slab and ends as it should.
+ */
+#include <linux/kasan.h>
+#include <linux/swab.h>
+#include <linux/uaccess.h>
+
+#include "compat.h"
+#include "slub.h"
+
+struct counters {
+	u32 in_use:16;
+	u32 slots:15;
+	u32 frozen:1;
+};
+
+/* What it takes to follow a slab's lists. */
+struct lists {
+	const struct ks_ram *ram;
+	const struct ks_slab *slab;
+	unsigned long cache;
+	u32 link_offset;	/* in a free slot */
+	unsigned long secret;	/* that hardened links are mixed with */
+};
+
+/* Returns the length of the list at @slot, or -1. Sets its bits in @map, if there is one. */
+static int follow(const struct lists *lists, unsigned long slot, unsigned long *map)
+{
+	const struct ks_slab *slab = lists->slab;
+	int length;
+
+	for (length = 0; slot; length++) {
+		unsigned long link = slot + lists->link_offset;
+		unsigned long offset = (unsigned long)kasan_reset_tag((void *)slot) - slab->start;
+
+		if (length == slab->slots || offset / slab->slot_size >= slab->slots)
+			return -1;
+		if (map)
+			__set_bit(offset / slab->slot_size, map);
+		if (!ks_peek(lists->ram, &slot, link, sizeof(slot)))
+			return -1;
+		if (IS_ENABLED(CONFIG_SLAB_FREELIST_HARDENED))
+			slot ^= lists->secret ^ swab(link);
+	}
+	return length;
+}
+
+/* A CPU takes over the free slots of the slab that it allocates from. */
+static void follow_cpus(const struct lists *lists, unsigned long *map)
+{
+	unsigned long percpu;
+	int cpu;
+
+	if (!ks_slub_peek(lists->ram, &percpu, lists->cache, cpu_slab))
+		return;
+	for_each_online_cpu(cpu) {
+		unsigned long slot = ks_word_at(lists->ram, percpu + per_cpu_offset(cpu) +
+							    ks_slub_layout.cpu_freelist);
+
+		if (follow(lists, slot, NULL) > 0)
+			follow(lists, slot, map);
+	}
+}
+
+static bool is_opaque(const struct ks_ram *ram, unsigned long cache)
+{
+	char name[16] = {};
+	const char *text;
+
+	return (IS_ENABLED(CONFIG_DEBUG_KMEMLEAK) || IS_ENABLED(CONFIG_DEBUG_OBJECTS)) &&
+	       ks_slub_peek(ram, &text, cache, name) &&
+	       !copy_from_kernel_nofault(name, text, sizeof(name) - 1) && ks_cache_is_opaque(name);
+}
+
+static void find_free_slots(struct lists *lists, const struct page *head, struct ks_slab *slab)
+{
+	struct counters counters = KS_SLUB_FIELD(head, struct counters, counters);
+	unsigned long freelist = KS_SLUB_FIELD(head, unsigned long, freelist);
+
+	if ((!freelist && !counters.frozen) ||
+	    !ks_slub_peek(lists->ram, &lists->link_offset, lists->cache, free_pointer) ||
+	    lists->link_offset >= slab->slot_size ||
+	    (IS_ENABLED(CONFIG_SLAB_FREELIST_HARDENED) &&
+	     !ks_slub_peek(lists->ram, &lists->secret, lists->cache, random)))
+		return;
+	if (follow(lists, freelist, slab->free) != slab->slots - counters.in_use)
+		bitmap_zero(slab->free, slab->slots);
+	if (counters.frozen)
+		follow_cpus(lists, slab->free);
+}
+
+bool ks_slab_read(const struct ks_ram *ram, unsigned long pfn, const struct page *head,
+		  unsigned int order, struct ks_slab *slab)
+{
+	struct lists lists = { ram, slab, KS_SLUB_FIELD(head, unsigned long, slab_cache) };
+
+	if (is_opaque(ram, lists.cache))
+		return false;
+	slab->start = (unsigned long)__va(PFN_PHYS(pfn));
+	slab->slots = KS_SLUB_FIELD(head, struct counters, counters).slots;
+	if (!ks_slub_peek(ram, &slab->slot_size, lists.cache, size) ||
+	    (u64)slab->slots * slab->slot_size > PAGE_SIZE << order) {
+		slab->slots = 0;
+		slab->slot_size = 0;
+	}
+	bitmap_zero(slab->free, slab->slots);
+	find_free_slots(&lists, head, slab);
+	return true;
+}

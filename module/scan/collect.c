@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/random.h>
+
+#include "collect.h"
+#include "kernel/functions.h"
+#include "kernel/slub.h"
+#include "mark/lookup.h"
+#include "record/thinning.h"
+
+/* Their copies are one block, which the kernel limits to 2 GiB. */
+#define MAX_OBJECTS	64000000UL
+/* With room for fewer, a scan would say too little to be of use. */
+#define MIN_OBJECTS	SZ_16K
+
+/**
+ * struct site_plan - which objects of a site to copy
+ * @wanted: any at all
+ * @estimated: its figures are estimates already, so its findings may be too
+ * @shift: there is room for only one in 2^@shift
+ */
+struct site_plan {
+	bool wanted;
+	bool estimated;
+	u8 shift;
+};
+
+struct collection {
+	struct ks_heap *heap;
+	struct site_plan *plans;	/* by handle */
+	u32 handles;
+	const struct ks_quota *quota;	/* NULL if all objects fit */
+	unsigned long room;
+	atomic_long_t taken;
+};
+
+static bool is_exempt(const struct ks_site_key *key)
+{
+	const struct ks_context *context = key->context;
+	unsigned int at;
+
+	for (at = 0; at < min(context->depth, 2U); at++)
+		if (ks_function_hides_pointers(context->frames[at]->function->text))
+			return true;
+	return key->kind == KS_VMALLOC && context->depth &&
+	       ks_function_makes_stacks(context->frames[0]->function->text);
+}
+
+static int plan_site(struct ks_site *site, void *arg)
+{
+	const struct ks_site_key *key = &site->key;
+	struct collection *collection = arg;
+
+	if (site->handle >= collection->handles || (key->kind == KS_PAGE && key->reclaimable) ||
+	    ks_cache_is_opaque(ks_label_text(key->cache)))
+		return 0;
+	__assign_bit(site->handle, collection->heap->exempt, is_exempt(key));
+	collection->plans[site->handle] = (struct site_plan){
+		.wanted = true,
+		.estimated = ks_site_is_estimated(site),
+		.shift = collection->quota ? ks_quota_shift(collection->quota, site) : 0,
+	};
+	return 0;
+}
+
+/* Where one free went unseen, others may have: of any object that was live at the time. */
+static bool may_be_freed(const struct ks_site *site, u64 entry)
+{
+	time64_t now;
+
+	if (!atomic_read(&site->missed_frees))
+		return false;
+	now = ks_now();
+	return ks_entry_age(entry, now) >= min_t(u32, now - READ_ONCE(site->missed_at), KS_AGE_CAP);
+}
+
+/* Returns the entry for the scan's copy, or 0 to leave the object out. */
+static u64 sample(const struct site_plan *plan, u64 entry)
+{
+	u64 weighted;
+
+	if (!ks_entry_is_thinned_by(entry, plan->shift))
+		return entry;
+	weighted = ks_entry_thin(entry, plan->shift, get_random_u32());
+	/* The findings of an exact site count just the objects that were judged. */
+	return weighted && !plan->estimated ? entry : weighted;
+}
+
+static u64 copy_object(unsigned long address, u64 entry, void *arg)
+{
+	struct collection *collection = arg;
+	u32 handle = ks_entry_handle(entry);
+	size_t size = ks_entry_size(entry);
+	const struct ks_site *site;
+	struct ks_object *object;
+	unsigned long number;
+	u64 copy;
+
+	if (handle >= collection->handles || !collection->plans[handle].wanted)
+		return entry;
+	site = ks_entry_site(collection->heap, entry);
+	copy = may_be_freed(site, entry) ? 0 : sample(&collection->plans[handle], entry);
+	number = copy ? atomic_long_fetch_inc(&collection->taken) : collection->room;
+	if (number >= collection->room)
+		return entry;
+
+	object = &collection->heap->objects[number];
+	object->start = ks_object_start(site->key.kind, address);
+	object->end = object->start + (site->key.kind == KS_PERCPU ? size : ks_bytes(&site->key, size));
+	object->entry = copy;
+	atomic_set(&object->state, (u32)site->key.kind << KS_OBJECT_KIND_SHIFT);
+	return entry;
+}
+
+/* Memory that changed hands during the walk can be there twice. Trust neither. */
+static void drop_overlaps(struct ks_heap *heap, struct ks_findings *findings)
+{
+	struct ks_object *object, *kept = heap->objects, *end = kept + heap->count;
+	unsigned long reach = 0;
+
+	ks_for_each_object(object, heap) {
+		bool alone = object->start >= reach &&
+			     (object + 1 == end || object->end <= object[1].start);
+
+		reach = max(reach, object->end);
+		if (alone) {
+			findings->objects += ks_object_kind(object) != KS_PAGE;
+			*kept++ = *object;
+		}
+		ks_workers_yield(heap->workers);
+	}
+	heap->count = kept - heap->objects;
+}
+
+/* The objects that the budget has room for, beside the memory of the later steps. */
+static unsigned long affordable(const struct ks_heap *heap)
+{
+	unsigned long room = ks_budget_room(&ks_budget);
+
+	/* For the names and sets. */
+	room -= min(room, room / 8 + SZ_1M);
+	room -= min(room / 2, ks_lookup_max_bytes(heap->ram));
+	room = ks_budget_fit(room);
+	return clamp(room - min(room, PAGE_SIZE), MIN_OBJECTS * sizeof(struct ks_object),
+		     MAX_OBJECTS * sizeof(struct ks_object)) / sizeof(struct ks_object);
+}
+
+int ks_collect(struct ks_heap *heap, struct ks_findings *findings)
+{
+	struct collection collection = { .heap = heap, .handles = findings->handles };
+	unsigned long count = ks_objects_count(&heap->profile->objects);
+	struct ks_sites *sites = &heap->profile->sites;
+	struct ks_workers *workers = heap->workers;
+	struct ks_quota quota;
+
+	collection.plans = ks_workers_alloc(workers, collection.handles, sizeof(struct site_plan));
+	heap->exempt = ks_workers_alloc(workers, BITS_TO_LONGS(collection.handles), sizeof(long));
+	/* More come while we copy. */
+	count += count / 32 + SZ_4K;
+	collection.room = min(count, affordable(heap));
+	heap->objects = ks_workers_alloc(workers, collection.room, sizeof(*heap->objects));
+	if (workers->err)
+		return workers->err;
+
+	ks_sites_flush(sites);
+	if (collection.room < count) {
+		quota = ks_quota_for(sites, collection.room - collection.room / 16);
+		collection.quota = &quota;
+	}
+	ks_sites_walk(sites, plan_site, &collection);
+	if (ks_workers_walk(workers, &heap->profile->objects, copy_object, &collection))
+		return workers->err;
+	heap->count = min_t(unsigned long, atomic_long_read(&collection.taken), collection.room);
+	ks_heap_sort(heap);
+	drop_overlaps(heap, findings);
+	return workers->err;
+}

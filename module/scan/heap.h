@@ -1,0 +1,153 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The heap is the scan's copy of the objects that it is to judge. The first step fills
+ * it, and every later one works on the state of its objects.
+ */
+#ifndef KS_SCAN_HEAP_H
+#define KS_SCAN_HEAP_H
+
+#include <linux/sizes.h>
+
+#include "findings.h"
+#include "kernel/ram.h"
+#include "record/entry.h"
+#include "record/profile.h"
+#include "workers.h"
+
+/* An object's state is the id of its retainer set, and these. */
+#define KS_OBJECT_SET		((1U << KS_SET_BITS) - 1)
+#define KS_OBJECT_DUE		(1U << 22)	/* to be read, by whoever claims it */
+#define KS_OBJECT_LISTED	(1U << 23)	/* to be read, and on a worker's list */
+#define KS_OBJECT_LEAF		(1U << 24)	/* was read, and has no link within its site */
+#define KS_OBJECT_SETTLED	(1U << 25)	/* pointers to it are of no more interest */
+#define KS_OBJECT_COVERED	(1U << 26)	/* is read as a region, under better names */
+#define KS_OBJECT_SEEN		(1U << 27)	/* a suspect that the objects table still has */
+#define KS_OBJECT_GONE		(1U << 28)	/* a suspect that was freed */
+#define KS_OBJECT_LINKED	(1U << 29)	/* is part of a list or a tree */
+#define KS_OBJECT_KIND_SHIFT	30
+/* Once the suspects are confirmed. In place of a set, such an object has its root's site. */
+#define KS_OBJECT_LOST		KS_OBJECT_SEEN
+
+/**
+ * struct ks_object - the scan's copy of a recorded object
+ * @start: a pointer to it; for a per-CPU object, the per-CPU pointer
+ * @end: the first value that points past it
+ * @entry: its word in the objects table
+ * @state: see above
+ * @next: while it is on a list: the number of the next object, plus one
+ * @checksum: while it is a suspect: of its contents
+ */
+struct ks_object {
+	unsigned long start;
+	unsigned long end;
+	u64 entry;
+	atomic_t state;
+	union {
+		u32 next;
+		u32 checksum;
+	};
+};
+
+/**
+ * struct ks_heap - what every step of a scan is given
+ * @workers: who does the work
+ * @ram: what may be read
+ * @profile: where the objects are recorded
+ * @objects: by address, and none overlaps another
+ * @count: of @objects
+ * @exempt: a bit for each site whose objects are held in a way that we cannot see
+ */
+struct ks_heap {
+	struct ks_workers *workers;
+	const struct ks_ram *ram;
+	struct ks_profile *profile;
+	struct ks_object *objects;
+	u32 count;
+	unsigned long *exempt;
+};
+
+/* By their starts. */
+void ks_heap_sort(struct ks_heap *heap);
+
+static inline u32 ks_object_state(const struct ks_object *object)
+{
+	return atomic_read(&object->state);
+}
+
+static inline enum ks_kind ks_object_kind(const struct ks_object *object)
+{
+	return ks_object_state(object) >> KS_OBJECT_KIND_SHIFT;
+}
+
+/* Whether nothing is known to hold it. Pages may be held by pfn or page table, and never are. */
+static inline bool ks_is_suspect(const struct ks_object *object)
+{
+	return !(ks_object_state(object) & (KS_OBJECT_SET | KS_OBJECT_SETTLED)) &&
+	       ks_object_kind(object) != KS_PAGE;
+}
+
+static inline bool ks_is_exempt(const struct ks_heap *heap, const struct ks_object *object)
+{
+	return test_bit(ks_entry_handle(object->entry), heap->exempt);
+}
+
+static inline const struct ks_site *ks_entry_site(const struct ks_heap *heap, u64 entry)
+{
+	return ks_site(&heap->profile->sites, ks_entry_handle(entry));
+}
+
+/* Turn an address in the objects table into an object's start. */
+static inline unsigned long ks_object_start(unsigned int kind, unsigned long address)
+{
+	if (kind == KS_PAGE)
+		return ks_page_address(address);
+	return kind == KS_PERCPU ? address - per_cpu_offset(0) : address;
+}
+
+/* Per-CPU pointers can be as small as counts and sizes. Allow those only tag bits. */
+static inline bool ks_is_plain_number(const struct ks_object *object, unsigned long pointer)
+{
+	return pointer < SZ_4G && pointer - object->start >= sizeof(u32);
+}
+
+/* The first of the objects numbered @from to @to that ends after @address, or else @to. */
+static inline struct ks_object *ks_heap_search(const struct ks_heap *heap, u32 from, u32 to,
+					       unsigned long address)
+{
+	while (from < to) {
+		u32 middle = from + (to - from) / 2;
+
+		if (heap->objects[middle].end > address)
+			to = middle;
+		else
+			from = middle + 1;
+	}
+	return heap->objects + from;
+}
+
+/* A list is the number of its first object, plus one. */
+static inline void ks_heap_push(const struct ks_heap *heap, u32 *list, struct ks_object *object)
+{
+	object->next = *list;
+	*list = object - heap->objects + 1;
+}
+
+/* NULL if @list is empty. */
+static inline struct ks_object *ks_heap_pop(const struct ks_heap *heap, u32 *list)
+{
+	struct ks_object *object = *list ? &heap->objects[*list - 1] : NULL;
+
+	if (object)
+		*list = object->next;
+	return object;
+}
+
+#define ks_for_each_object(object, heap) \
+	for (object = (heap)->objects; object < (heap)->objects + (heap)->count; object++)
+
+/* Those that reach into the addresses from @from to @to. */
+#define ks_for_each_object_in(object, heap, from, to)				\
+	for (object = ks_heap_search(heap, 0, (heap)->count, from);		\
+	     object < (heap)->objects + (heap)->count && object->start < (to); object++)
+
+#endif /* KS_SCAN_HEAP_H */

@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The back end for x86-64 with frame pointers. It learns no steps, so the kernel does every walk. */
+#include <linux/rethook.h>
+
+#include "tracers.h"
+#include "unwinder.h"
+
+/* In words: enough for a frame that is aligned to a cache line. */
+#define COPY_REACH 10
+
+static bool probe_has_saved(const unsigned long *slot, unsigned long address)
+{
+	struct rethook_node *hook;
+
+	llist_for_each_entry(hook, current->rethooks.first, llist)
+		if (hook->frame == (unsigned long)slot && hook->ret_addr == address)
+			return true;
+	return false;
+}
+
+/*
+ * Beside the frame pointer lies only a copy of the return address if the function
+ * realigns the stack, as kmalloc does, or if a probe has just caught its return.
+ * Tracers know the original's slot alone, so find that.
+ */
+__no_sanitize_address unsigned long ks_unwinder_real_ip(const struct unwind_state *state)
+{
+	unsigned long *copy = state->regs ? &state->regs->ip : state->bp + 1, *slot;
+	unsigned long ip = ks_saved_if_probed(copy);
+	struct stack_info stack = state->stack_info;
+
+	if (!ip && state->ip != *copy)
+		ip = state->ip;
+	for (slot = copy + 1; !ip && slot <= copy + COPY_REACH; slot++) {
+		if (!on_stack(&stack, slot, sizeof(*slot)))
+			break;
+		if (*slot == *copy || probe_has_saved(slot, *copy))
+			ip = ks_saved_address(slot);
+	}
+	return ip ?: state->ip;
+}
+
+void ks_unwinder_enter_frame(struct unwind_state *state, unsigned long *frame)
+{
+	state->next_bp = frame;
+}
+
+void ks_unwinder_init(void)
+{
+}
+
+void ks_unwinder_learn(struct ks_frame *frame)
+{
+}

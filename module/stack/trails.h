@@ -1,0 +1,206 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The last-context cache. A trail is what one stack walk did, kept as a program:
+ * "the word at this offset is that return address; so is this one; ...; the
+ * answer was N". Each return address fixes where the next one lies, so if every
+ * check holds, a walk would find the same stack. That takes one load and one
+ * compare a frame.
+ *
+ * Trails under one key share their common start. When a check fails, the failed
+ * check and the word found there are the key of the trail that goes on.
+ *
+ * As this is a cache, its slots do not grow: they are a fixed array of pointers
+ * with linear probing, each filled once by cmpxchg.
+ *
+ * Context:  follow and add: hook context, lock-free. The others sleep.
+ * Ordering: a trail is complete when it is found, and never changes. To forget
+ *           trails, use other keys or replace the table.
+ * Full:     ks_trails_add() does nothing, and those stacks keep missing.
+ */
+#ifndef KS_TRAILS_H
+#define KS_TRAILS_H
+
+#include <linux/hash.h>
+#include <linux/thread_info.h>
+
+#include "tables/arena.h"
+
+#define KS_TRAIL_MISS 0
+#define KS_TRAIL_BITS 17
+#define KS_TRAIL_SLOTS BIT(KS_TRAIL_BITS)
+
+/* A trail has two registers, base and bp. "The word" is at base + offset. */
+enum ks_op_code {
+	KS_OP_CHECK,		/* the word is @expected */
+	KS_OP_LOAD_BASE,	/* base = the word */
+	KS_OP_REBASE,		/* base = bp */
+	KS_OP_UNALIGN,		/* base = *(bp + @operand), and bp = *bp */
+	KS_OP_LOAD_UNALIGN,	/* bp = the word, and then the same */
+	KS_OP_ANSWER,		/* the answer is @operand */
+};
+
+/*
+ * Every op loads its word, so its offset must be readable. All but checks expect
+ * a word that is no address, which keeps the test of @code out of the inner loop.
+ */
+struct ks_op {
+	unsigned long expected;
+	s16 offset;
+	u16 code;
+	s32 operand;
+};
+
+#define KS_OP_NO_ADDRESS 0x5ca1ab1e0ddba115UL
+
+/* The caller's keys have a nonzero @state. */
+struct ks_trail_key {
+	unsigned long what;
+	unsigned long where;
+	u64 state;
+};
+
+struct ks_trail {
+	struct ks_trail_key key;
+	struct ks_op ops[];
+};
+
+struct ks_trails {
+	struct ks_trail **slots;
+	struct ks_arena arena;
+	atomic_t count;
+};
+
+/* Returns the return address that the slot at @address, holding @word, stands for. */
+typedef unsigned long ks_trail_resolve_t(unsigned long address, unsigned long word);
+
+struct ks_trails *ks_trails_create(struct ks_budget *budget, size_t max_bytes);
+void ks_trails_destroy(struct ks_trails *trails);
+int ks_trails_maintain(struct ks_trails *trails);
+size_t ks_trails_bytes(const struct ks_trails *trails);
+bool ks_trails_nearly_full(const struct ks_trails *trails);
+void ks_trails_stats(const struct ks_trails *trails, struct ks_table_stats *stats);
+
+/* @ops ends with its only %KS_OP_ANSWER. */
+void ks_trails_add(struct ks_trails *trails, const struct ks_trail_key *key,
+		   const struct ks_op *ops, unsigned int count);
+
+static inline struct ks_op ks_op(enum ks_op_code code, long offset)
+{
+	return (struct ks_op){ .expected = KS_OP_NO_ADDRESS, .offset = offset, .code = code };
+}
+
+static inline struct ks_op ks_op_check(long offset, unsigned long expected)
+{
+	return (struct ks_op){ .expected = expected, .offset = offset, .code = KS_OP_CHECK };
+}
+
+static __always_inline unsigned long ks_trail_home(const struct ks_trail_key *key)
+{
+	return hash_long(key->what + key->where + key->state, KS_TRAIL_BITS);
+}
+
+static __always_inline bool ks_trail_has_key(const struct ks_trail_key *a,
+					     const struct ks_trail_key *b)
+{
+	return a->what == b->what && a->where == b->where && a->state == b->state;
+}
+
+static __always_inline struct ks_trail_key ks_trail_fork_key(const struct ks_op *check,
+							     unsigned long word)
+{
+	return (struct ks_trail_key){ .what = (unsigned long)check, .where = word };
+}
+
+static __always_inline const struct ks_trail *ks_trails_find(const struct ks_trails *trails,
+							     const struct ks_trail_key *key)
+{
+	unsigned long at;
+
+	for (at = ks_trail_home(key);; at = (at + 1) % KS_TRAIL_SLOTS) {
+		/* The dependency pairs with the cmpxchg that filled the slot. */
+		const struct ks_trail *trail = READ_ONCE(trails->slots[at]);
+
+		if (unlikely(!trail) || likely(ks_trail_has_key(&trail->key, key)))
+			return trail;
+	}
+}
+
+static __always_inline const struct ks_trail *ks_trails_fork(const struct ks_trails *trails,
+							     const struct ks_op *check,
+							     unsigned long word)
+{
+	struct ks_trail_key fork = ks_trail_fork_key(check, word);
+
+	return ks_trails_find(trails, &fork);
+}
+
+/* Returns the first op from @op on that did not get the word it expects. */
+static __always_inline const struct ks_op *ks_run_checks(const struct ks_op *op,
+							 unsigned long base, unsigned long *word)
+{
+#define KS_CHECK(n) unlikely((*word = *(unsigned long *)(base + op[n].offset)) != op[n].expected)
+	for (;; op += 4) {
+		if (KS_CHECK(0))
+			return op;
+		if (KS_CHECK(1))
+			return op + 1;
+		if (KS_CHECK(2))
+			return op + 2;
+		if (KS_CHECK(3))
+			return op + 3;
+	}
+#undef KS_CHECK
+}
+
+/* Do what an op that changes the registers says. False if they leave the stack. */
+static __always_inline bool ks_run_move(const struct ks_op *op, unsigned long word,
+					unsigned long *base, unsigned long *bp)
+{
+	if (op->code >= KS_OP_UNALIGN) {
+		unsigned long frame = likely(op->code == KS_OP_LOAD_UNALIGN) ? word : *bp;
+
+		if (unlikely(frame - *base > THREAD_SIZE))
+			return false;
+		word = *(unsigned long *)(frame + op->operand);
+		*bp = *(unsigned long *)frame;
+	} else if (op->code == KS_OP_REBASE) {
+		word = *bp;
+	}
+	if (unlikely(word - *base > THREAD_SIZE))
+		return false;
+	*base = word;
+	return true;
+}
+
+/* Returns the answer of the trail that fits the stack, or %KS_TRAIL_MISS. */
+static __always_inline u32 ks_trails_follow(const struct ks_trails *trails,
+					    const struct ks_trail_key *key, unsigned long base,
+					    unsigned long bp, ks_trail_resolve_t *resolve)
+{
+	const struct ks_trail *trail = ks_trails_find(trails, key);
+	const struct ks_op *op;
+	unsigned long word;
+
+next_trail:
+	if (unlikely(!trail))
+		return KS_TRAIL_MISS;
+	for (op = trail->ops;; op++) {
+		op = ks_run_checks(op, base, &word);
+		if (op->code == KS_OP_CHECK) {
+			trail = ks_trails_fork(trails, op, word);
+			if (unlikely(!trail)) {
+				word = resolve(base + op->offset, word);
+				if (word == op->expected)
+					continue;
+				trail = ks_trails_fork(trails, op, word);
+			}
+			goto next_trail;
+		}
+		if (op->code == KS_OP_ANSWER)
+			return op->operand;
+		if (!ks_run_move(op, word, &base, &bp))
+			return KS_TRAIL_MISS;
+	}
+}
+
+#endif /* KS_TRAILS_H */

@@ -1,0 +1,73 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The folders of the module use each other one way only, and know the kernel's structs."""
+
+import graphlib
+import re
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import pytest
+
+from vm import kernels
+from vm.kernels import ROOT
+
+# From the bottom. A part may include those on earlier lines, and none on its own.
+LAYERS = [{"tables"}, {"module/kallsites.h"}, {"module/kernel"}, {"module/stack"},
+          {"module/record"}, {"module/hooks", "module/scan"}, {"module/control"}, {"debugfs"},
+          {"module/main.c"}]
+LAYER = {part: number for number, parts in enumerate(LAYERS) for part in parts}
+SOURCES = [path.relative_to(ROOT) for top in ("tables", "module", "debugfs")
+           for path in (ROOT / top).rglob("*.[ch]") if not path.name.endswith(".mod.c")]
+MEMBER = re.compile(r"(\w+)(?:\[\d*\])?(?: __attr.*)?; +/\* +(\d+) ")
+
+
+def part_of(path):
+    return "/".join(path.parts[:2 if path.parts[0] == "module" else 1])
+
+
+def includes(path):
+    for name in re.findall(r'^#include "(.*)"', (ROOT / path).read_text(), re.M):
+        assert ".." not in name, path
+        yield next(found for folder in (path.parent, Path(), Path("module"))
+                   if (found := folder / name) in SOURCES)
+
+
+def test_parts_include_only_those_below_them():
+    upward = [(str(path), str(header)) for path in SOURCES for header in includes(path)
+              if part_of(header) != part_of(path)
+              and LAYER[part_of(header)] >= LAYER[part_of(path)]]
+    assert upward == []
+
+
+def test_reports_see_the_profile_only_through_a_snapshot():
+    graph = {path: set(includes(path)) for path in SOURCES}
+    reached = defaultdict(set)
+    # This also fails if headers include each other in a circle.
+    for path in graphlib.TopologicalSorter(graph).static_order():
+        reached[path] = graph[path].union(*(reached[header] for header in graph[path]))
+    profile = Path("module/record/profile.h")
+    assert profile in reached[Path("module/control/snapshot.c")]
+    assert [path for path in SOURCES if part_of(path) == "debugfs"
+            and profile in reached[path]] == []
+
+
+def test_no_folder_has_more_than_two_dozen_files():
+    counts = Counter(path.parent for path in SOURCES if path.parts[0] == "module")
+    assert max(counts.values()) <= 24, counts
+
+
+@pytest.mark.matrix("6.12-rt")
+def test_the_offsets_in_slubs_structs_are_those_of_the_btf(vm):
+    vm.load()
+    guessed = {name.removeprefix("offset_of_"): offset for name, offset in vm.stats().items()
+               if name.startswith("offset_of_")}
+    vm.run("dd if=/sys/kernel/btf/vmlinux of=/share/btf bs=256k")
+    structs = {name.split(".")[0] for name in guessed}
+    text = kernels.run("pahole", "-F", "btf", "-C", ",".join(structs), vm.share / "btf")
+    true = {f"{struct}.{field}": int(offset)
+            for struct, body in re.findall(r"^struct (\w+) {(.*?)^}", text, re.M | re.S)
+            for field, offset in MEMBER.findall(body)}
+    # Only later kernels have sheaves.
+    wanted = {name: offset for name, offset in guessed.items()
+              if name in true or "sheaf" not in name}
+    assert len(wanted) >= 13 and wanted == {name: true.get(name) for name in wanted}
