@@ -304,7 +304,7 @@ struct profile {
 	bool shut;
 };
 
-static struct profile *new_books(struct kunit *test)
+static struct profile *new_profile(struct kunit *test)
 {
 	struct ks_sites *sites = new_sites(test, 256);
 	struct profile *profile = ks_test_new(test, struct profile, 1);
@@ -357,7 +357,7 @@ static void flush_and_walk(struct kunit *test, void *arg)
 
 static void counters_agree_with_the_model_after_a_race(struct kunit *test)
 {
-	struct profile *profile = new_books(test);
+	struct profile *profile = new_profile(test);
 	u32 n;
 
 	ks_test_race(test, record_randomly, flush_and_walk, profile);
@@ -387,7 +387,7 @@ static void clear_all(struct kunit *test, void *arg)
 
 static void resetting_in_use_counts_each_byte_once(struct kunit *test)
 {
-	struct profile *profile = new_books(test);
+	struct profile *profile = new_profile(test);
 	s64 bytes = 0;
 	u32 n;
 
@@ -412,7 +412,7 @@ static void shut_down(struct kunit *test, void *arg)
 /* A hook that outlived the table would be caught by KASAN. */
 static void shuts_down_in_use(struct kunit *test)
 {
-	struct profile *profile = new_books(test);
+	struct profile *profile = new_profile(test);
 
 	ks_test_race(test, record_randomly, shut_down, profile);
 	shut_down(test, profile);

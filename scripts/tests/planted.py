@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Drives kallsites_planted.ko; kunit/planted/planted.h describes its requests."""
+"""Drives kallsites_planted.ko; kunit/drivers/planted/planted.h describes its requests."""
 
 from machine import FILES, parse_sites, total
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The books balance under races and real work, and say so when they cannot."""
+"""The counts balance under races and real work, and say so when they cannot."""
 
 import re
 
@@ -82,7 +82,7 @@ def test_stop_start_and_reset(known):
 
 @pytest.mark.matrix("6.12-rt", "debug", "frame-pointer")
 @pytest.mark.parametrize("seconds", [2, pytest.param(60, marks=pytest.mark.slow)])
-def test_real_work_leaves_no_freed_object_on_the_books(known, seconds):
+def test_real_work_leaves_no_freed_object_recorded(known, seconds):
     known.load(track="all,user")
     # A buffer that waits for its own CPU to free it keeps its pages.
     known.shell("echo 0 >/proc/sys/net/core/skb_defer_max")
@@ -91,7 +91,7 @@ def test_real_work_leaves_no_freed_object_on_the_books(known, seconds):
     known.run()
 
     def excess(sites):
-        """Caches of which more objects are on the books than the kernel has."""
+        """Caches of which more objects are recorded than the kernel has."""
         active = {row[0]: int(row[1]) for row in
                   map(str.split, known.run("cat /proc/slabinfo").splitlines()[2:])}
         return {cache for cache in active if active[cache] + 50 <

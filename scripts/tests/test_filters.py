@@ -16,7 +16,7 @@ CGROUP = "/sys/fs/cgroup"
 def recorded(known):
     """Operations and routes with live objects. All are then freed, unfiltered or not."""
     found = {(s.functions[0].removeprefix("known_"), route_of(s)) for s in known.sites()
-             if s.live_objects and re.match("known_|kallsites_twin", s.functions[0])}
+             if s.live_objects and re.match("known_|kallsites_leaker", s.functions[0])}
     known.free()
     return found
 
@@ -27,7 +27,7 @@ def test_filters_by_stack_cache_and_size(known):
     known.shell(known.vm.insmod("castor"))
     known.do("create_cache", size=3000)
     small, large, page = ("kmalloc", "a"), ("kmalloc", "bc"), ("alloc_pages", "cb")
-    own, lent = ("kmem_cache_alloc", ""), ("kallsites_twin_lend", "")
+    own, lent = ("kmem_cache_alloc", ""), ("kallsites_leaker_lend", "")
     slot = known.slot_sizes()["kmalloc-128"]
     for filters, expected in [
             ({}, {small, large, page, own, lent}),

@@ -9,33 +9,33 @@ from vm import kernels
 from workload import also_on_debug, everywhere, only, quickly_on_one
 from workload import known_fixture  # noqa: F401
 
-# What each twin leaks from its init text, and again from its ordinary text.
+# What each leaker leaks from its init text, and again from its ordinary text.
 OBJECTS = 3
 
 
-def leaked(sites, twin):
-    """Live objects by first function, of the sites that start in a twin."""
+def leaked(sites, leaker):
+    """Live objects by first function, of the sites that start in a leaker."""
     found = {}
     for site in sites:
-        if f"[kallsites_{twin}]" in site.frames[0]:
-            assert site.module == f"kallsites_{twin}"
+        if f"[kallsites_{leaker}]" in site.frames[0]:
+            assert site.module == f"kallsites_{leaker}"
             assert "do_one_initcall" in site.functions[1:3]
-            name = site.functions[0].replace("init_module", "twin_init")
+            name = site.functions[0].replace("init_module", "leaker_init")
             found[name] = found.get(name, 0) + site.live_objects
     return found
 
 
-def cycle(vm, twin):
-    """The shell command that loads a twin, prints its address and unloads it."""
-    return (f"{vm.insmod(twin)}; grep ^kallsites_{twin} /proc/modules | grep -o '0x[0-9a-f]*'; "
-            f"rmmod kallsites_{twin}")
+def cycle(vm, leaker):
+    """The shell command that loads a leaker, prints its address and unloads it."""
+    return (f"{vm.insmod(leaker)}; grep ^kallsites_{leaker} /proc/modules | grep -o '0x[0-9a-f]*'; "
+            f"rmmod kallsites_{leaker}")
 
 
 @everywhere
 def test_leaks_keep_their_names_after_init_and_unload(known):
     known.load()
     known.shell(known.vm.insmod("castor"))
-    expected = {"twin_init": OBJECTS, "castor_leak": OBJECTS}
+    expected = {"leaker_init": OBJECTS, "castor_leak": OBJECTS}
 
     def marks(sites):
         return sorted((s.unloaded, s.frames[0].endswith(" (unloaded)"), "leak" in s.frames[0])
@@ -65,9 +65,9 @@ def test_a_module_at_the_same_address_inherits_nothing(known):
         rounds, reused = rounds + 1, first == second
     assert reused and int(first, 16)
     sites = known.sites("castor|pollux")
-    for twin in ("castor", "pollux"):
-        assert leaked(sites, twin) == {"twin_init": rounds * OBJECTS,
-                                       f"{twin}_leak": rounds * OBJECTS}
+    for leaker in ("castor", "pollux"):
+        assert leaked(sites, leaker) == {"leaker_init": rounds * OBJECTS,
+                                       f"{leaker}_leak": rounds * OBJECTS}
     assert not [s for s in sites if "castor" in s.stack and "pollux" in s.stack]
     assert known.vm.stats()["stack_mismatches"] == 0
 
@@ -78,13 +78,13 @@ def test_the_innermost_module_is_charged_and_frees_outlive_it(known):
     known.load()
     known.shell(known.vm.insmod("castor"))
     block = known.get("borrow", 50, 1024)
-    site = only([s for s in known.sites() if s.functions[0] == "kallsites_twin_lend"])
+    site = only([s for s in known.sites() if s.functions[0] == "kallsites_leaker_lend"])
     assert (site.module, site.functions[1], site.live_objects) == \
         ("kallsites_castor", "known_borrow", 50)
 
     known.shell("rmmod kallsites_castor")
     known.free(block.part(0, 20))
-    site = only([s for s in known.sites() if s.functions[0] == "kallsites_twin_lend"])
+    site = only([s for s in known.sites() if s.functions[0] == "kallsites_leaker_lend"])
     assert (site.unloaded, site.live_objects, site.allocs, site.frees) == (1, 30, 50, 20)
     assert not site.frames[1].endswith("(unloaded)")
 
@@ -110,7 +110,7 @@ def test_reloading_a_driver_does_not_grow_the_tables(known, loads, settings):
     before, after = reload(3), reload(loads)
     print(f"own bytes: {before['own_bytes']} before, {after['own_bytes']} after {loads} loads")
     sites = known.sites("castor")
-    assert leaked(sites, "castor") == dict.fromkeys(["twin_init", "castor_leak"],
+    assert leaked(sites, "castor") == dict.fromkeys(["leaker_init", "castor_leak"],
                                                     (loads + 3) * OBJECTS)
     assert len([s for s in sites if "castor" in s.frames[0]]) == 2
     # Without a filter, the rest of the kernel adds sites too.

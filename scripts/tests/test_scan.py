@@ -221,8 +221,8 @@ def test_findings_follow_an_unloaded_module_and_go_with_a_reset(unused_vm):
     assert "No scan yet" in vm.read("leaks") and vm.facts()["scan"] == "none"
     before = Findings(vm)
     after = Findings(vm, "rmmod kallsites_planted")
-    (old,), (twin,) = before.of("plain"), after.of("plain")
-    assert twin.id != old.id and twin.lost_objects == old.lost_objects >= 47
+    (old,), (successor,) = before.of("plain"), after.of("plain")
+    assert successor.id != old.id and successor.lost_objects == old.lost_objects >= 47
     holder, held = (next(s for s in after.sites if s.functions[0] == f"planted_{name}")
                     for name in ("area_holder", "in_area"))
     assert holder.unloaded and f"site {holder.id}" in held.retainers.split(";")
@@ -230,12 +230,12 @@ def test_findings_follow_an_unloaded_module_and_go_with_a_reset(unused_vm):
     # A second load starts the site afresh, and unloads while a scan watches its objects.
     again = Findings(vm, vm.insmod("planted") + "\n" + plant(plain=50))
     assert {s.id: s.lost_objects for s in again.of("plain")} == {
-        old.id: 0, twin.id: twin.lost_objects}
+        old.id: 0, successor.id: successor.lost_objects}
     merged = Findings(vm, f"{SCAN} & sleep 0.5; rmmod kallsites_planted; wait $!")
     assert_found(merged, {"plain": 100})
 
     kept = vm.run(f"exec 3<{FILES}/leaks; echo reset >{FILES}/control; cat <&3")
-    assert f"{merged.lost('plain')} lost objects: site {twin.id}," in kept
+    assert f"{merged.lost('plain')} lost objects: site {successor.id}," in kept
     assert "No scan yet" in vm.read("retainers") and vm.stats()["scan_objects"] == 0
 
 

@@ -45,7 +45,7 @@ def test_nested_interrupts_while_the_tables_grow_and_shrink(rig, verify):
     rig.start_storm(slots)
     largest = idle
     with rig.meanwhile(READER):
-        while rig.ledger()["turns"] < rig.size(4, 20) * slots:
+        while rig.counts()["turns"] < rig.size(4, 20) * slots:
             largest = max(largest, rig.vm.stats()["objects_slots"])
             rig.await_turns(slots // 4)
     assert largest > idle
@@ -53,7 +53,7 @@ def test_nested_interrupts_while_the_tables_grow_and_shrink(rig, verify):
     if rig.vm.kernel.has("PREEMPT_RT"):
         assert contexts == {"task", "softirq"}
     else:
-        assert contexts == {"task", "softirq", "hardirq"} and rig.ledger()["nested"]
+        assert contexts == {"task", "softirq", "hardirq"} and rig.counts()["nested"]
     audit(rig, verify)
 
 
@@ -136,7 +136,7 @@ def test_hooks_entered_while_the_clock_is_suspended(boot):
 
 @pytest.mark.kernels("6.12")
 @pytest.mark.matrix("6.1")
-def test_upkeep_stays_off_an_isolated_cpu(boot):
+def test_the_workers_stay_off_an_isolated_cpu(boot):
     vm = boot(cmdline="isolcpus=1")
     vm.load("load")
     vm.load()

@@ -61,7 +61,7 @@ def test_writers_and_readers_at_once(rig):
 
     rig.vm.load(max_memory="256M", min_age=1)
     rig.start_storm()
-    # A reset may take away the books that a scan is reading.
+    # A reset may take away the profile that a scan is reading.
     scanner = f"echo scan >{FILES}/control || :; sleep 1"
     with rig.meanwhile(scanner, *map(reader, range(3))):
         writers = ["\n".join(order() for _ in range(rig.size(12, 300))) for _ in range(3)]

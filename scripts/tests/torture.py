@@ -18,7 +18,7 @@ import time
 
 import pytest
 
-from machine import FILES, parse_sites, total
+from machine import FILES, SETTINGS, parse_sites, total
 from workload import stress
 
 PARAMETERS = "/sys/module/kallsites_torture/parameters"
@@ -88,16 +88,16 @@ class Rig:
         if self.vm.alive:
             self.run(*(f"grep -qx 0 {job}.end || {{ tail {job}.log; exit 1; }}" for job in jobs))
 
-    def ledger(self):
+    def counts(self):
         return {name: int(value) for name, value in
-                map(str.split, self.run(f"cat {PARAMETERS}/ledger").splitlines())}
+                map(str.split, self.run(f"cat {PARAMETERS}/counts").splitlines())}
 
     def start_storm(self, slots=3000):
         self.switch(slots=slots, storm=self.random.randrange(1, 1 << 31))
 
     def await_turns(self, turns):
-        self.run(f"goal=$(($(awk '/^turns/ {{ print $2 }}' {PARAMETERS}/ledger) + {turns}))",
-                 f"until read -r _ now <{PARAMETERS}/ledger; [ $now -ge $goal ]; do",
+        self.run(f"goal=$(($(awk '/^turns/ {{ print $2 }}' {PARAMETERS}/counts) + {turns}))",
+                 f"until read -r _ now <{PARAMETERS}/counts; [ $now -ge $goal ]; do",
                  "sleep 0.2; done")
 
     def storm_sites(self):
@@ -107,40 +107,42 @@ class Rig:
             return {source: [s for s in sites if s.functions[0] == f"torture_get_{source}"]
                     for source in SOURCES}
 
-        ledger = self.ledger()
+        counts = self.counts()
         for _ in range(20):
             sites = read()
             if total(sites["vmalloc"], "live_objects") <= \
-                    ledger["made_vmalloc"] - ledger["freed_vmalloc"]:
+                    counts["made_vmalloc"] - counts["freed_vmalloc"]:
                 break
             time.sleep(0.5)
         return sites
 
     def audit(self):
-        """End the storm, all of which was recorded, and hold the report to its ledger.
+        """End the storm, all of which was recorded, and hold the report to its counts.
 
         Only what is counted as dropped may be missing, and every free must be seen. The
         live objects of a site that was thinned out are an estimate, but not its allocations.
         Returns the number of missing allocations.
         """
         self.switch(storm=0)
-        ledger, sites, stats = self.ledger(), self.storm_sites(), self.vm.stats()
+        counts, sites, stats = self.counts(), self.storm_sites(), self.vm.stats()
         missing = 0
         for source in SOURCES:
-            made, freed = ledger[f"made_{source}"], ledger[f"freed_{source}"]
+            made, freed = counts[f"made_{source}"], counts[f"freed_{source}"]
             unseen = made - total(sites[source], "allocs")
             live = total(sites[source], "live_objects")
-            assert made and unseen >= 0, (source, ledger)
+            assert made and unseen >= 0, (source, counts)
             # Five standard deviations.
             weight = max((site.thinned for site in sites[source]), default=0)
             error = 5 * math.sqrt(weight * max(made - freed, weight))
             assert made - freed - unseen - error <= live <= made - freed + error, \
-                (source, live, unseen, ledger)
+                (source, live, unseen, counts)
             missing += unseen
-        print(f"{ledger['turns']} turns, {missing} missing;",
+        print(f"{counts['turns']} turns, {missing} missing;",
               {name: value for name, value in stats.items() if value and "dropped" in name})
         assert missing <= stats["dropped"], stats
-        assert (stats["missed_frees"], stats["stack_mismatches"]) == (0, 0), stats
+        assert stats["missed_frees"] == 0, stats
+        if self.run(f"cat {SETTINGS}/verify_stacks").strip() == "1":
+            assert stats["stacks_verified"] and not stats["stack_mismatches"], stats
 
         self.switch(slots=0)
         left = [s for sites in self.storm_sites().values() for s in sites

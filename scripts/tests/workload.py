@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Drives kallsites_known.ko; kunit/known/known.h describes its requests.
+"""Drives kallsites_known.ko; kunit/drivers/known/known.h describes its requests.
 
 Requests are queued, and go to the guest as one script when a result is needed.
 """

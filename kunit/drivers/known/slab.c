@@ -76,11 +76,11 @@ KNOWN_FN(kmem_cache_alloc_bulk)
 
 KNOWN_FN(borrow)
 {
-	void *(*lend)(size_t size) = symbol_get(kallsites_twin_lend);
+	void *(*lend)(size_t size) = symbol_get(kallsites_leaker_lend);
 
 	if (lend) {
 		*at = lend(r->size);
-		symbol_put(kallsites_twin_lend);
+		symbol_put(kallsites_leaker_lend);
 	}
 }
 

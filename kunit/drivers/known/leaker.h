@@ -4,7 +4,7 @@
  * one frame. Loaded in turn at one address, they have the same return
  * addresses, and whatever is remembered of one is wrong for the other.
  *
- * Each leaks TWIN_OBJECTS objects of TWIN_SIZE bytes from its init text, and as
+ * Each leaks LEAKER_OBJECTS objects of LEAKER_SIZE bytes from its init text, and as
  * many from its ordinary text.
  */
 #include <linux/module.h>
@@ -12,54 +12,54 @@
 
 #include "known.h"
 
-#define TWIN_OBJECTS 3
-#define TWIN_SIZE 512
+#define LEAKER_OBJECTS 3
+#define LEAKER_SIZE 512
 
 /* The kernel's own profiling would warn of these leaks, so hide them from it. */
 #ifdef CONFIG_MEM_ALLOC_PROFILING
-#define twin_kmalloc kmalloc_noprof
+#define leaker_kmalloc kmalloc_noprof
 #else
-#define twin_kmalloc kmalloc
+#define leaker_kmalloc kmalloc
 #endif
 
-#define twin_leak __PASTE(TWIN, _leak)
+#define leaker_leak __PASTE(LEAKER, _leak)
 
 static __always_inline void leak(void)
 {
-	int i, count = TWIN_OBJECTS;
+	int i, count = LEAKER_OBJECTS;
 
 	/* A loop that is not unrolled is one site. */
 	OPTIMIZER_HIDE_VAR(count);
 	for (i = 0; i < count; i++)
-		barrier_data(twin_kmalloc(TWIN_SIZE, GFP_KERNEL));
+		barrier_data(leaker_kmalloc(LEAKER_SIZE, GFP_KERNEL));
 }
 
-static noinline void twin_leak(void)
+static noinline void leaker_leak(void)
 {
-	char room[TWIN_FRAME];
+	char room[LEAKER_FRAME];
 
 	barrier_data(room);
 	leak();
 }
 
-void *kallsites_twin_lend(size_t size)
+void *kallsites_leaker_lend(size_t size)
 {
-	return twin_kmalloc(size, GFP_KERNEL);
+	return leaker_kmalloc(size, GFP_KERNEL);
 }
-EXPORT_SYMBOL_GPL(kallsites_twin_lend);
+EXPORT_SYMBOL_GPL(kallsites_leaker_lend);
 
-static int __init twin_init(void)
+static int __init leaker_init(void)
 {
 	leak();
-	twin_leak();
+	leaker_leak();
 	return 0;
 }
-module_init(twin_init);
+module_init(leaker_init);
 
-static void __exit twin_exit(void)
+static void __exit leaker_exit(void)
 {
 }
-module_exit(twin_exit);
+module_exit(leaker_exit);
 
 MODULE_DESCRIPTION("Leaks at load, for the tests of kallsites");
 MODULE_LICENSE("GPL");

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A storm of allocations in the background, with a ledger to compare reports with.
+ * A storm of allocations in the background, with counts of its own to compare reports with.
  *
  * Threads, timer softirqs and timer interrupts take turns at a table of objects.
  * They fill it, replace every object, empty it and start again, so an object dies
  * on any CPU and in any context, and a large table makes waves. The parameters are:
  *
- *   slots   write a size: stops the storm, frees all, and clears the ledger
+ *   slots   write a size: stops the storm, frees all, and clears the counts
  *   storm   write a seed to start, or 0 to stop
- *   ledger  "name value" lines; exact while the storm is stopped
+ *   counts  "name value" lines; exact while the storm is stopped
  *
  * Objects of the source NAME are allocated by torture_get_NAME().
  */
@@ -244,7 +244,7 @@ int torture_slots(unsigned int count)
 }
 TORTURE_SWITCH(slots, torture_slots);
 
-static int show_ledger(char *buffer, const struct kernel_param *kp)
+static int show_counts(char *buffer, const struct kernel_param *kp)
 {
 	int i, length = sysfs_emit(buffer, "turns %ld\nnested %ld\n", atomic_long_read(&turns),
 				   atomic_long_read(&nested));
@@ -255,4 +255,4 @@ static int show_ledger(char *buffer, const struct kernel_param *kp)
 					atomic_long_read(&freed[i]));
 	return length;
 }
-module_param_call(ledger, NULL, show_ledger, NULL, 0400);
+module_param_call(counts, NULL, show_counts, NULL, 0400);

@@ -66,6 +66,6 @@ void known_slab_exit(void);
 void known_race_exit(void);
 
 /* From whichever of kallsites_castor and kallsites_pollux is loaded. */
-void *kallsites_twin_lend(size_t size);
+void *kallsites_leaker_lend(size_t size);
 
 #endif
