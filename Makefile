@@ -6,7 +6,7 @@ PYTHON := PYTHONPATH=scripts PYTHONDONTWRITEBYTECODE=1 /usr/bin/python3
 # T selects tests by name, as pytest's -k does.
 PYTEST := $(PYTHON) -m pytest scripts/tests $(if $(T),-k '$(T)')
 
-.PHONY: modules clean install uninstall deb demo test test-all kunit bench
+.PHONY: modules clean install uninstall deb demo shell test test-all kunit bench
 
 modules clean:
 	@test -d $(KDIR) || { echo "No kernel headers in $(KDIR):" \
@@ -23,6 +23,11 @@ deb:
 demo:
 	@scripts/install-packages guest
 	@$(PYTHON) -m vm.demo
+
+# K names the kernel; see scripts/vm/kernels.py.
+shell:
+	@scripts/install-packages guest $(if $(K),test)
+	@$(PYTHON) -m vm.shell $(K)
 
 test:
 	@scripts/install-packages guest test command

@@ -58,6 +58,13 @@ def pytest_collection_modifyitems(config, items):
     items[:] = sorted(filter(wanted, items), key=kernel_of)
 
 
+def pytest_collection_finish(session):
+    """Fetch and build the kernels now, while their progress is not captured."""
+    if not session.config.getoption("collectonly"):
+        for name in sorted({kernel_of(item) for item in session.items} - {""}):
+            kernels.get(name)
+
+
 @pytest.fixture
 def kernel(request):
     return kernels.get(request.param)

@@ -1,9 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The demonstration points at the leak."""
+"""The demonstration points at the leak, and `make shell` gives a prompt."""
+
+import os
+import select
+import subprocess
+import termios
 
 import pytest
 
 from vm import demo
+from vm.kernels import ROOT
 
 
 @pytest.mark.slow
@@ -11,3 +17,22 @@ def test_demo(capsys):
     demo.main()
     out = capsys.readouterr().out
     assert "leaky_new_message" in out
+
+
+@pytest.mark.slow
+def test_shell():
+    ours, theirs = os.openpty()
+    mode = termios.tcgetattr(theirs)
+    shell = subprocess.Popen(["make", "-C", ROOT, "shell"], stdin=theirs, stdout=theirs)
+
+    def read_until(text):
+        seen = b""
+        while text not in seen:
+            assert select.select([ours], [], [], 600)[0], seen
+            seen += os.read(ours, 4096)
+
+    read_until(b"# ")
+    os.write(ours, b"head -n 1 /sys/kernel/debug/kallsites/sites.tsv\n")
+    read_until(b"kallsites sites 1")
+    os.write(ours, b"exit\n")
+    assert shell.wait(60) == 0 and termios.tcgetattr(theirs) == mode

@@ -75,11 +75,14 @@ def write_initramfs(kernel: Kernel, work: Path) -> Path:
 
 
 class Guest:
-    """With `icount`, one guest nanosecond is one instruction, on one CPU."""
+    """With `icount`, one guest nanosecond is one instruction, on one CPU.
+
+    With `terminal`, the guest's /dev/hvc0 is our standard input and output.
+    """
 
     def __init__(self, kernel: Kernel, cpus: int = 2, memory_mib: int = 1024,
                  cmdline: str = "", icount: bool = False,
-                 qemu_options: Sequence[str] = ()) -> None:
+                 qemu_options: Sequence[str] = (), terminal: bool = False) -> None:
         self.kernel = kernel
         self._jobs = 0
         self._checked = 0
@@ -117,8 +120,11 @@ class Guest:
             "-chardev", f"socket,id=jobs,fd={theirs.fileno()}",
             "-device", "virtio-serial-pci",
             "-device", "virtserialport,chardev=jobs,nr=1", *qemu_options]
+        if terminal:
+            qemu += ["-chardev", "stdio,id=terminal,signal=off",
+                     "-device", "virtconsole,chardev=terminal"]
         with theirs:
-            self._qemu = subprocess.Popen(qemu, stdin=subprocess.DEVNULL,
+            self._qemu = subprocess.Popen(qemu, stdin=None if terminal else subprocess.DEVNULL,
                                           pass_fds=[theirs.fileno()])
         try:
             self._wait("boot", "boot", 300)
@@ -132,9 +138,12 @@ class Guest:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def close(self) -> None:
+    def _stop(self) -> None:
         self._qemu.kill()
         self._qemu.wait()
+
+    def close(self) -> None:
+        self._stop()
         self._answers.close()
         self._port.close()
         shutil.rmtree(self._work)
@@ -147,8 +156,7 @@ class Guest:
         return self._console.read_text(errors="replace")
 
     def _fail(self, why: str, log: str) -> GuestError:
-        self._qemu.kill()
-        self._qemu.wait()
+        self._stop()
         return GuestError(f"{self.kernel.name}: {why}\n{log}")
 
     def _wait(self, job: str, command: str, timeout: float) -> int:

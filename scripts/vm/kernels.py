@@ -13,6 +13,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -23,6 +25,7 @@ CONFIGS = Path(__file__).resolve().parent / "config"
 CACHE = Path(os.environ.get("KALLSITES_CACHE",
                             Path.home() / ".cache/kallsites")).resolve()
 JOBS = f"-j{os.cpu_count()}"
+PROGRESS_SECONDS = 20
 
 # Name: the suffix of Debian's metapackages.
 STOCK = {"6.1": "amd64", "6.12": "6.12-amd64", "6.12-rt": "6.12-rt-amd64"}
@@ -64,6 +67,24 @@ def run(*command: str | Path, cwd: Path | None = None) -> str:
 
 
 @contextmanager
+def showing_progress(path: Path) -> Iterator[None]:
+    """Says now and then how far the filling of `path` is, so that it does not look like a hang."""
+    def report() -> None:
+        while not done.wait(PROGRESS_SECONDS):
+            compiled = sum(name.endswith(".o") for *_, names in os.walk(path) for name in names)
+            print(f"  {path.name}: {time.monotonic() - began:.0f} s"
+                  + f", {compiled} files compiled" * bool(compiled), file=sys.stderr, flush=True)
+
+    print(f"preparing {path}", file=sys.stderr, flush=True)
+    began, done = time.monotonic(), threading.Event()
+    threading.Thread(target=report, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
+
+
+@contextmanager
 def locked(name: str) -> Iterator[None]:
     CACHE.mkdir(parents=True, exist_ok=True)
     with open(CACHE / f".{name}.lock", "w") as lock:
@@ -77,9 +98,9 @@ def cached(name: str, fill: Callable[[Path], None], key: str = "") -> Path:
     stamp = path / ".complete"
     with locked(name):
         if not stamp.exists() or stamp.read_text() != key:
-            print(f"preparing {path}", file=sys.stderr, flush=True)
             path.mkdir(exist_ok=True)
-            fill(path)
+            with showing_progress(path):
+                fill(path)
             stamp.write_text(key)
     return path
 
