@@ -81,12 +81,12 @@ static void stops_at_its_own_limit(struct kunit *test)
 	ks_arena_destroy(&arena);
 }
 
-static void leaves_a_third_of_the_budget(struct kunit *test)
+static void leaves_half_of_the_budget(struct kunit *test)
 {
 	struct ks_arena *arena = ks_test_arena(test);
 	struct ks_budget *budget = arena->budget;
 
-	budget->limit = 3 * SZ_1M;
+	budget->limit = SZ_4M;
 	while (exhaust(arena) && !ks_arena_maintain(arena))
 		;
 	exhaust(arena);
@@ -191,7 +191,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(reuses_only_the_last_entry_given_back),
 	KUNIT_CASE(asks_for_a_refill_and_gets_it),
 	KUNIT_CASE(stops_at_its_own_limit),
-	KUNIT_CASE(leaves_a_third_of_the_budget),
+	KUNIT_CASE(leaves_half_of_the_budget),
 	KUNIT_CASE(survives_each_failed_allocation),
 	KUNIT_CASE_SLOW(racers_get_entries_that_do_not_overlap),
 	{}

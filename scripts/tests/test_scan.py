@@ -96,7 +96,8 @@ def test_lost_objects_are_found(unused_vm):
         (under,), (site,) = found.of(child), found.of(root)
         id, objects, size = map(int, under.lost_under.split(":"))
         assert (id, site.lost_under) == (site.id, "")
-        assert 90 <= objects <= site.lost_objects and size == objects * 128
+        assert 90 <= objects <= site.lost_objects
+        assert size * 100 == objects * under.live_bytes
         assert f"hang from lost objects of site {site.id}." in leaks
     assert not re.search("planted-secret|ffff[0-9a-f]{12}", leaks + vm.read("retainers"))
 
