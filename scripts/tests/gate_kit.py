@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Ways to run the command in a guest, on the driver in kunit/gate."""
+"""Ways to run the command in a guest, on the driver in kunit/drivers/gate."""
 
 from command_kit import KALLSITES
 from vm.kernels import ROOT
@@ -32,5 +32,5 @@ def loaded(vm):
 
 
 def line_of(code):
-    lines = (ROOT / "kunit/gate/driver.c").read_text().splitlines()
+    lines = (ROOT / "kunit/drivers/gate/driver.c").read_text().splitlines()
     return next(n for n, line in enumerate(lines, 1) if code in line)
