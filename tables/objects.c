@@ -41,9 +41,12 @@ u64 ks_objects_find(struct ks_objects *objects, unsigned long address)
 	struct ks_object_array *array = ks_objects_array(objects, key);
 	struct ks_object_slot *slot;
 
-	if (ks_objects_rebuilding(array) && ks_slot_find(array->next, key, 0, &slot))
-		return READ_ONCE(slot->value);
-	return ks_slot_find(array, key, KS_SLOT_MARK, &slot) ? READ_ONCE(slot->value) : 0;
+	if (!(ks_objects_rebuilding(array) && ks_slot_find(array->next, key, 0, &slot)) &&
+	    !ks_slot_find(array, key, KS_SLOT_MARK, &slot))
+		return 0;
+	/* Pairs with the release in ks_slot_fill(). */
+	smp_rmb();
+	return READ_ONCE(slot->value);
 }
 
 static struct ks_object_array *newest_array(struct ks_objects *objects, unsigned long address)

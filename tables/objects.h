@@ -105,7 +105,7 @@ void ks_objects_walk(struct ks_objects *objects, ks_object_visit_t *visit, void 
 unsigned long ks_objects_count(struct ks_objects *objects);
 void ks_objects_stats(struct ks_objects *objects, struct ks_table_stats *stats);
 
-/* Hook context. The value of an object that nobody can unregister meanwhile, or 0. */
+/* Hook context. An object's value, or 0. If it is unregistered meanwhile, this may be another's. */
 u64 ks_objects_find(struct ks_objects *objects, unsigned long address);
 /* Hook context. The slots that the shard of @address has left before it is full. */
 u32 ks_objects_room(struct ks_objects *objects, unsigned long address);

@@ -127,13 +127,17 @@ static void flush_this_cpu(void *arg)
 
 void ks_sites_flush(struct ks_sites *sites)
 {
+	/* Several callers may be flushing for the same offline CPU. */
+	static DEFINE_MUTEX(offline_lock);
 	int cpu;
 
 	cpus_read_lock();
 	on_each_cpu(flush_this_cpu, sites, true);
+	mutex_lock(&offline_lock);
 	for_each_possible_cpu(cpu)
 		if (!cpu_online(cpu))
 			evict_all(per_cpu_ptr(sites->pcps, cpu));
+	mutex_unlock(&offline_lock);
 	cpus_read_unlock();
 }
 

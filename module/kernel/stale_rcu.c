@@ -4,6 +4,7 @@
  * time. It never clears them, so they point to slots that have been handed out again.
  */
 #include <linux/hrtimer.h>
+#include <linux/memory_hotplug.h>
 #include <linux/sizes.h>
 #include <linux/workqueue.h>
 
@@ -25,9 +26,13 @@ struct krc_tail {
 	unsigned long spare_pages;
 };
 
+/* A slab object that waits by its own rcu_head can be page-aligned too. */
 static bool is_page(unsigned long pointer)
 {
-	return pointer && PAGE_ALIGNED(pointer);
+	guard(preempt)();
+
+	return pointer && PAGE_ALIGNED(pointer) &&
+	       ks_page_use(pfn_to_online_page(ks_pfn_of(pointer))) == KS_USE_KERNEL;
 }
 
 /* The count of its pointers is the first word of a page, or since 6.3 follows a list and a cookie. */
@@ -37,7 +42,6 @@ static void add_unused_part(struct ks_stale_search *search, unsigned long page)
 	unsigned long count = ks_word_at(search->ram, page + at * sizeof(long));
 	unsigned long used = (at ? at + 1 : 2) + count;
 
-	/* An object that waits by its own rcu_head can be page-aligned too, and has no count. */
 	if (count && count < KS_PAGE_WORDS && used < KS_PAGE_WORDS)
 		search->found(search, page + used * sizeof(long), PAGE_SIZE - used * sizeof(long));
 }

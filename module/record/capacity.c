@@ -43,6 +43,7 @@ static void changed(struct ks_objects *objects, unsigned long address, u64 old, 
 	struct ks_profile *profile = profile_of(objects);
 	struct ks_site *site = ks_site(&profile->sites, ks_entry_handle(old));
 
+	profile->capacity.futile = false;
 	/* In this order, the Bloom filter lets the object's free through all the while. */
 	ks_account_thinned(profile, address, old, new, site->shift);
 	ks_account_slowly(profile, address, old, -1, KS_ALLOCS);
@@ -50,31 +51,41 @@ static void changed(struct ks_objects *objects, unsigned long address, u64 old, 
 
 static const struct ks_thinner thinner = { choose, changed };
 
-static bool review_is_due(const struct ks_capacity *last, unsigned long entries,
-			  unsigned long limit)
+static bool is_recent(const struct ks_capacity *last)
+{
+	return ks_now() - last->when < REVIEW_SECONDS;
+}
+
+static bool may_relax(const struct ks_capacity *last, unsigned long entries, unsigned long limit)
 {
 	return last->thinning && (entries < last->entries - last->entries / 16 ||
-				  limit > last->limit || ks_now() - last->when >= REVIEW_SECONDS);
+				  limit > last->limit || !is_recent(last));
 }
 
 void ks_capacity_maintain(struct ks_profile *profile)
 {
 	struct ks_objects *objects = &profile->objects;
+	struct ks_capacity *last = &profile->capacity;
 	unsigned long limit = ks_objects_capacity(objects), entries = ks_objects_count(objects);
-	struct review review = { .may_raise = entries > limit && !READ_ONCE(profile->capacity.paused) };
+	struct review review = {
+		.may_raise = entries > limit && !READ_ONCE(last->paused) &&
+			     !(last->futile && is_recent(last)),
+	};
 
-	if (review.may_raise || review_is_due(&profile->capacity, entries, limit)) {
+	if (review.may_raise || may_relax(last, entries, limit)) {
 		/* Aim below the limit, or the next object would start this again. */
 		review.quota = ks_quota_for(&profile->sites, limit / 4 * 3);
 		ks_sites_walk(&profile->sites, set_shift, &review);
 		/* A CPU's counters remember whether their site has a shift. */
 		ks_sites_flush(&profile->sites);
+		last->futile = review.may_raise;
 		if (review.may_raise && review.thinning)
 			ks_objects_thin(objects, &thinner);
-		profile->capacity = (struct ks_capacity){
-			review.thinning, ks_objects_count(objects), limit, ks_now()
-		};
+		last->thinning = review.thinning;
+		last->entries = 0;
+		last->limit = limit;
+		last->when = ks_now();
 	}
-	profile->capacity.entries = max(profile->capacity.entries, ks_objects_count(objects));
+	last->entries = max(last->entries, ks_objects_count(objects));
 	ks_objects_maintain(objects);
 }

@@ -11,6 +11,7 @@ struct ks_profile;
  * struct ks_capacity - the last time that the sites' shifts were set
  * @paused: by a scan, which would take the objects that are thinned out under it for freed
  * @thinning: some site has a shift
+ * @futile: there were too many objects, but none could be thinned out
  * @entries: the most in the table since
  * @limit: the table's capacity
  * @when: by ks_now()
@@ -18,6 +19,7 @@ struct ks_profile;
 struct ks_capacity {
 	bool paused;
 	bool thinning;
+	bool futile;
 	unsigned long entries;
 	unsigned long limit;
 	time64_t when;

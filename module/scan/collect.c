@@ -38,8 +38,10 @@ static bool is_exempt(const struct ks_site_key *key)
 	const struct ks_context *context = key->context;
 	unsigned int at;
 
+	/* With the labels full, a frame may have no name to go by. */
 	for (at = 0; at < min(context->depth, 2U); at++)
-		if (ks_function_hides_pointers(context->frames[at]->function->text))
+		if (!ks_frame_has_name(context->frames[at]) ||
+		    ks_function_hides_pointers(context->frames[at]->function->text))
 			return true;
 	return key->kind == KS_VMALLOC && context->depth &&
 	       ks_function_makes_stacks(context->frames[0]->function->text);

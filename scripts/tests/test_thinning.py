@@ -40,6 +40,8 @@ def test_a_large_site_is_estimated_until_room_comes_back(known):
     assert sites["b"].live_objects == pytest.approx(count, rel=0.05)
     assert sites["b"].live_bytes == sites["b"].live_objects * sites["a"].live_bytes // 100
     assert known.vm.stats()["own_bytes"] <= 16 * MIB
+    # The worker has thinned the site out again and again, and left the table room.
+    known.settled(lambda _: known.vm.stats()["objects_load_percent"] <= 65)
 
     facts = known.vm.facts()
     assert facts["estimated"] == "1"

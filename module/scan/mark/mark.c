@@ -49,10 +49,15 @@ static bool points_back(const struct ks_marker *marker, unsigned long pointer,
 	return is_near(link[0], address) || is_near(link[1], address);
 }
 
-static bool holds(const struct ks_marking *marking, const struct ks_object *object,
+static bool holds(const struct ks_marker *marker, const struct ks_object *object,
 		  unsigned long pointer, const unsigned long *place)
 {
-	if (ks_is_plain_number(object, pointer) || ks_is_stale(&marking->stale, place))
+	const struct ks_marking *marking = marker->marking;
+
+	if (ks_is_plain_number(object, pointer))
+		return false;
+	/* A task's stack can pass for a cached one, by a stale pointer to its vm_struct. */
+	if (marker->source.kind != KS_FROM_STACK && ks_is_stale(&marking->stale, place))
 		return false;
 	return ks_object_kind(object) != KS_VMALLOC || pointer != object->start ||
 	       !ks_is_vmalloc_record(marking->heap->ram, object->end - object->start, place);
@@ -68,7 +73,7 @@ void ks_mark(struct ks_marker *marker, struct ks_object *object, unsigned long p
 	int old = ks_object_state(object), new;
 	u32 more, set;
 
-	if (old & KS_OBJECT_SETTLED || !holds(marker->marking, object, pointer, place))
+	if (old & KS_OBJECT_SETTLED || !holds(marker, object, pointer, place))
 		return;
 
 	source->linked |= same_site;

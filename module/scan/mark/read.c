@@ -74,13 +74,22 @@ void ks_read_gaps(struct ks_reader *reader, unsigned long start, unsigned long e
 	ks_read_range(reader, start, end, read);
 }
 
-/* What lies in a slot beyond the size that was asked for is left from earlier owners. */
+/*
+ * What lies in a slot beyond the size that was asked for is left from earlier owners.
+ * The slot may have changed hands since it was copied, so ask the table for its size now.
+ */
 static unsigned long written_end(const struct ks_heap *heap, const struct ks_object *object)
 {
+	u64 entry;
+
 	if (ks_object_kind(object) != KS_SLAB ||
-	    READ_ONCE(ks_entry_site(heap, object->entry)->fills_slots))
+	    object->start + ALIGN(ks_entry_size(object->entry), sizeof(long)) >= object->end)
 		return object->end;
-	return object->start + ALIGN(ks_entry_size(object->entry), sizeof(long));
+	scoped_guard(irqsave)
+		entry = ks_objects_find(&heap->profile->objects, object->start);
+	if (!entry || READ_ONCE(ks_entry_site(heap, entry)->fills_slots))
+		return object->end;
+	return min(object->start + ALIGN(ks_entry_size(entry), sizeof(long)), object->end);
 }
 
 void ks_read_object(struct ks_reader *reader, const struct ks_object *object, ks_read_t *read)
