@@ -5,95 +5,60 @@ import functools
 import itertools
 import os
 import re
-import shutil
-import subprocess
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from . import Error, frames
+from .dwarf import ElfFile, Line, NotElf
 from .frames import Frame
 from .sites import Site, Snapshot
 from .text import escaped, note
 
 DEBUG = Path("/usr/lib/debug")
-SYMBOL = re.compile(r"^([0-9a-f]+) .{7} (\S*text\S*)\t([0-9a-f]+) (?:\.hidden )?(\S+)$", re.M)
-PLACE = re.compile(r"(.*?):(\d+)(?::\d+)?")
 
 
-class Line(NamedTuple):
-    function: str
-    file: str
-    number: int
-
-
-class Symbol(NamedTuple):
-    section: str
+class Function(NamedTuple):
     address: int
     size: int
     # The distance to the next symbol, which the kernel prints as the size; 0 for the last.
     room: int
 
 
-def tool(*command: str | Path, lines: Iterable[str] = ()) -> str:
-    if not shutil.which(command[0]):
-        raise Error(f"{command[0]} is needed to read debug info; install binutils and "
-                    "elfutils, or give --no-lines")
-    return subprocess.run(command, input="".join(f"{line}\n" for line in lines), text=True,
-                          errors="surrogateescape", capture_output=True,
-                          env={**os.environ, "LC_ALL": "C", "DEBUGINFOD_URLS": ""}).stdout
-
-
 class DebugFile:
     def __init__(self, path: Path) -> None:
-        self.path = path.absolute()
-        headers = tool("readelf", "-SnW", self.path)
-        self.has_lines = ".debug_line" in headers
-        self.build_id = "".join(re.findall(r"Build ID: ([0-9a-f]+)", headers)[:1])
+        self._elf = ElfFile(path)
+        self.has_lines = self._elf.has_lines()
+        self.build_id = self._elf.build_id()
 
     @functools.cached_property
-    def _symbols(self) -> dict[str, list[Symbol]]:
-        table = [(section, int(address, 16), int(size, 16), name) for address, section, size, name
-                 in SYMBOL.findall(tool("objdump", "-t", self.path))
-                 if not name.startswith((".", "$"))]
-        starts = sorted({entry[:2] for entry in table})
+    def _functions(self) -> dict[str, list[Function]]:
+        symbols = [s for s in self._elf.symbols() if not s.name.startswith((".", "$"))]
+        code = {s.section for s in symbols if s.is_function}
+        symbols = [s for s in symbols if s.section in code]
+        starts = sorted({(s.section, s.address) for s in symbols})
         rooms = {a: b[1] - a[1] for a, b in itertools.pairwise(starts) if a[0] == b[0]}
         found = defaultdict(list)
-        for section, address, size, name in table:
-            found[name].append(Symbol(section, address, size, rooms.get((section, address), 0)))
+        for s in symbols:
+            found[s.name].append(Function(s.address, s.size, rooms.get((s.section, s.address), 0)))
         return found
 
-    def symbol(self, frame: Frame) -> Symbol | None:
+    def function(self, frame: Frame) -> Function | None:
         """The one function of this name and size. Static functions can share both."""
-        fits = [s for s in self._symbols.get(frame.symbol, ())
-                if s.room == frame.size or not s.room and s.size <= frame.size]
+        fits = [f for f in self._functions.get(frame.symbol, ())
+                if f.room == frame.size or not f.room and f.size <= frame.size]
         return fits[0] if len(fits) == 1 else None
 
     def differs(self, frame: Frame) -> bool:
-        return len(self._symbols.get(frame.symbol, ())) < 2 and not self.symbol(frame)
+        return len(self._functions.get(frame.symbol, ())) < 2 and not self.function(frame)
 
-    def resolve(self, wanted: Iterable[Frame]) -> dict[Frame, list[Line]]:
-        by_section = defaultdict(list)
-        for frame in wanted:
-            if symbol := self.symbol(frame):
-                # A frame is a return address, so the call is just before it.
-                by_section[symbol.section].append(
-                    (frame, symbol.address + max(frame.offset - 1, 0)))
-        found = {}
-        for section, asked in by_section.items():
-            relative = ["-j", section] if asked[0][0].module else []
-            # The addr2line of binutils 2.40 names the wrong file for some code from headers.
-            output = tool("eu-addr2line", "-afie", self.path, *relative,
-                          lines=(hex(address) for _, address in asked))
-            for (frame, _), answer in zip(asked, re.split(r"(?m)^0x[0-9a-f]+\n", output)[1:]):
-                rows = answer.splitlines()
-                places = [PLACE.fullmatch(row) for row in rows[1::2]]
-                found[frame] = [Line(escaped(function.partition(" inlined at ")[0]),
-                                     source_path(place[1]), int(place[2]))
-                                for function, place in zip(rows[::2], places)
-                                if place and place[1] != "??"]
-        return found
+    def lines(self, frame: Frame) -> list[Line]:
+        if not (function := self.function(frame)):
+            return []
+        # A frame is a return address, so the call is just before it.
+        return [Line(escaped(line.function or frame.symbol), source_path(line.file), line.number)
+                for line in self._elf.lines(function.address + max(frame.offset - 1, 0))]
 
 
 def source_path(path: str) -> str:
@@ -147,7 +112,12 @@ class Lines:
         given = self._given[module]
         for path in itertools.chain(given, self._installed(module, snapshot.facts["kernel"],
                                                            build_id)):
-            if path.is_file() and (file := self._open(path)).has_lines and (
+            try:
+                file = self._open(path) if path.is_file() else None
+            except NotElf as error:
+                note(f"{path}: {error}")
+                continue
+            if file and file.has_lines and (
                     file.build_id == build_id if build_id else not any(map(file.differs, wanted))):
                 return file
         if given:
@@ -166,7 +136,7 @@ class Lines:
         found = {}
         for wanted in by_code.values():
             if file := self._file(snapshot, wanted):
-                found.update(file.resolve(wanted))
+                found.update({frame: file.lines(frame) for frame in wanted})
         return {text: self._known.setdefault(text, found.get(frame, []))
                 for text, frame in asked.items()}
 

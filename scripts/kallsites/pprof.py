@@ -10,7 +10,8 @@ from typing import Any
 from google.protobuf import descriptor_pb2, message_factory
 
 from . import frames
-from .lines import Line, Lines
+from .dwarf import Line
+from .lines import Lines
 from .sites import Snapshot
 
 # The fields of pprof's profile.proto that are used, as name: (number, type). A list repeats.

@@ -86,3 +86,9 @@ def test_build_id_is_found_among_other_notes():
     notes = struct.pack("=III8s4s", 6, 1, 3, b"Linux", b"x") + \
         struct.pack("=III4s4s", 4, 4, 3, b"GNU", b"\xab\xcd\x00\x01")
     assert live.build_id(notes) == "abcd0001" and live.build_id(notes[:24]) == ""
+
+
+def test_a_file_that_is_not_elf_is_named(tmp_path, capsys):
+    (tmp_path / "nic.ko").write_text("not a module")
+    assert places("outer+0x9/0x20 [nic]", {}, [tmp_path]) == []
+    assert "nic.ko: not a valid ELF file" in capsys.readouterr().err
