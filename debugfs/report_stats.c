@@ -15,13 +15,11 @@ static int prepare(struct ks_snapshot *snapshot)
 	return KS_TABLES;
 }
 
-#define PRINT_OFFSET(ours, type, theirs) \
-	seq_printf(out, "offset_of_" #type "." #theirs " %u\n", ks_slub_layout.ours);
-
 static void head(struct seq_file *out, const struct ks_snapshot *snapshot)
 {
 	const struct ks_findings *scan = snapshot->scan.findings;
-	unsigned int i;
+	unsigned int i, offset;
+	const char *field;
 
 	seq_printf(out, "own_bytes %lu\ndropped %lu\n", snapshot->own_bytes, snapshot->dropped);
 	seq_printf(out, "thinned_sites %u\n", snapshot->thinned_sites);
@@ -29,7 +27,8 @@ static void head(struct seq_file *out, const struct ks_snapshot *snapshot)
 		seq_printf(out, "%s %lu\n", ks_stat_names[i], snapshot->stats.counts[i]);
 	seq_printf(out, "scan_objects %u\nscan_passes %u\nscan_milliseconds %llu\n",
 		   scan ? scan->objects : 0, scan ? scan->passes : 0, scan ? scan->milliseconds : 0);
-	KS_SLUB_FIELDS(PRINT_OFFSET)
+	for (i = 0; (field = ks_slub_field(i, &offset)); i++)
+		seq_printf(out, "offset_of_%s %u\n", field, offset);
 }
 
 static void item(struct seq_file *out, const struct ks_snapshot *snapshot, unsigned int table)

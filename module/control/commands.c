@@ -15,7 +15,7 @@ enum command { START, STOP, RESET, BASELINE, SCAN };
 
 static const char *const names[] = { "start", "stop", "reset", "baseline", "scan" };
 
-static int reset(void)
+static int reset_profile(void)
 {
 	int err = ks_recording_reset();
 
@@ -38,7 +38,7 @@ static int run_locked(enum command command)
 	if (!profile)
 		return 0;
 	if (command == RESET)
-		return reset();
+		return reset_profile();
 	ks_profile_baseline(profile);
 	return 0;
 }

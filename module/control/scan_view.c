@@ -75,7 +75,8 @@ int ks_scan_view_finish(struct ks_snapshot *snapshot)
 		holding->linked = ks_whole_objects(key, holding->linked);
 		if (!holding->set) {
 			ks_holding_add(&view->lost, holding);
-			view->lost_sites += holding == view->holdings || holding[-1].handle != holding->handle;
+			view->lost_sites += holding == view->holdings ||
+					    holding[-1].handle != holding->handle;
 		}
 	}
 	return 0;

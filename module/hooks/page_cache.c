@@ -16,7 +16,8 @@ static void add_as_reclaimable(struct ks_profile *profile, unsigned long address
 	if (!IS_ERR(site))
 		ks_add_object(profile, address, (entry & ~KS_ENTRY_HANDLE) | site->handle);
 	else
-		ks_count(profile, PTR_ERR(site) == -ENOMEM ? KS_DROP_SITES_FULL : KS_DROP_CHAIN_TOO_LONG);
+		ks_count(profile, PTR_ERR(site) == -ENOMEM ? KS_DROP_SITES_FULL :
+							     KS_DROP_CHAIN_TOO_LONG);
 }
 
 void ks_record_reclaimable(unsigned long address)

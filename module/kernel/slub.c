@@ -16,6 +16,39 @@
 
 struct ks_slub_layout ks_slub_layout __read_mostly;
 
+static const struct {
+	const char *name;
+	const unsigned int *offset;
+} fields[] = {
+	{ "kmem_cache.size", &ks_slub_layout.size },
+	{ "kmem_cache.object_size", &ks_slub_layout.object_size },
+	{ "kmem_cache.offset", &ks_slub_layout.free_pointer },
+	{ "kmem_cache.sheaf_capacity", &ks_slub_layout.sheaf_capacity },
+	{ "kmem_cache.allocflags", &ks_slub_layout.allocflags },
+	{ "kmem_cache.refcount", &ks_slub_layout.refcount },
+	{ "kmem_cache.name", &ks_slub_layout.name },
+	{ "kmem_cache.list", &ks_slub_layout.list },
+	{ "kmem_cache.random", &ks_slub_layout.random },
+	{ "kmem_cache.cpu_slab", &ks_slub_layout.cpu_slab },
+	{ "kmem_cache_cpu.freelist", &ks_slub_layout.cpu_freelist },
+	{ "slab.slab_cache", &ks_slub_layout.slab_cache },
+	{ "slab.freelist", &ks_slub_layout.freelist },
+	{ "slab.counters", &ks_slub_layout.counters },
+	{ "slab_sheaf.cache", &ks_slub_layout.sheaf_cache },
+	{ "slab_sheaf.size", &ks_slub_layout.sheaf_size },
+	{ "slab_sheaf.node", &ks_slub_layout.sheaf_node },
+	{ "slab_sheaf.objects", &ks_slub_layout.sheaf_objects },
+};
+
+const char *ks_slub_field(unsigned int n, unsigned int *offset)
+{
+	BUILD_BUG_ON(ARRAY_SIZE(fields) * sizeof(*offset) != sizeof(ks_slub_layout));
+	if (n >= ARRAY_SIZE(fields))
+		return NULL;
+	*offset = *fields[n].offset;
+	return fields[n].name;
+}
+
 /* A cache with a constructor is never merged. */
 static void construct(void *object)
 {

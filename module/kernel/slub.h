@@ -13,34 +13,26 @@
 
 #define KS_MAX_SLAB_SLOTS BIT(15)
 
-/*
- * Each field whose offset we use: our name for it, its struct and its name there. Those
- * that a kernel lacks get an offset all the same, which is then not used.
- */
-#define KS_SLUB_FIELDS(FIELD)						\
-	FIELD(size, kmem_cache, size)					\
-	FIELD(object_size, kmem_cache, object_size)			\
-	FIELD(free_pointer, kmem_cache, offset)				\
-	FIELD(sheaf_capacity, kmem_cache, sheaf_capacity)		\
-	FIELD(allocflags, kmem_cache, allocflags)			\
-	FIELD(refcount, kmem_cache, refcount)				\
-	FIELD(name, kmem_cache, name)					\
-	FIELD(list, kmem_cache, list)					\
-	FIELD(random, kmem_cache, random)				\
-	FIELD(cpu_slab, kmem_cache, cpu_slab)				\
-	FIELD(cpu_freelist, kmem_cache_cpu, freelist)			\
-	FIELD(slab_cache, slab, slab_cache)				\
-	FIELD(freelist, slab, freelist)					\
-	FIELD(counters, slab, counters)					\
-	FIELD(sheaf_cache, slab_sheaf, cache)				\
-	FIELD(sheaf_size, slab_sheaf, size)				\
-	FIELD(sheaf_node, slab_sheaf, node)				\
-	FIELD(sheaf_objects, slab_sheaf, objects)
-
-#define KS_SLUB_OFFSET(ours, type, theirs) unsigned int ours;
-
+/* Byte offsets. A field that this kernel lacks gets one all the same, which is not used. */
 struct ks_slub_layout {
-	KS_SLUB_FIELDS(KS_SLUB_OFFSET)
+	unsigned int size;
+	unsigned int object_size;
+	unsigned int free_pointer;
+	unsigned int sheaf_capacity;
+	unsigned int allocflags;
+	unsigned int refcount;
+	unsigned int name;
+	unsigned int list;
+	unsigned int random;
+	unsigned int cpu_slab;
+	unsigned int cpu_freelist;
+	unsigned int slab_cache;
+	unsigned int freelist;
+	unsigned int counters;
+	unsigned int sheaf_cache;
+	unsigned int sheaf_size;
+	unsigned int sheaf_node;
+	unsigned int sheaf_objects;
 };
 
 struct ks_cache_facts {
@@ -67,6 +59,8 @@ struct ks_slab {
 extern struct ks_slub_layout ks_slub_layout;
 
 int ks_slub_init(void);
+/* Field number @n of the layout, as "struct.member" and its offset. NULL past the last. */
+const char *ks_slub_field(unsigned int n, unsigned int *offset);
 
 /* Any context. A NULL @cache is that of a kmalloc of whole pages. */
 void ks_cache_describe(const struct kmem_cache *cache, struct ks_cache_facts *facts);

@@ -50,13 +50,13 @@ void ks_find_rcu_pages(struct ks_stale_search *search, unsigned long timer_funct
 {
 	unsigned long tail = timer_function - offsetof(struct krc_tail, page_cache_work.timer.function);
 	const struct ks_ram *ram = search->ram;
-	unsigned long at, page, count;
+	unsigned long at, function, page, count;
 
 	at = ks_word_at(ram, tail + offsetof(struct krc_tail, self));
 	if (tail - at > MAX_BYTES)
 		return;
-	sprint_symbol_no_offset(search->name,
-				ks_word_at(ram, tail + offsetof(struct krc_tail, page_cache_work.work.func)));
+	function = ks_word_at(ram, tail + offsetof(struct krc_tail, page_cache_work.work.func));
+	sprint_symbol_no_offset(search->name, function);
 	if (strcmp(search->name, REFILL_FUNCTION))
 		return;
 

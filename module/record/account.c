@@ -4,7 +4,7 @@
 #include "thinning.h"
 
 static __always_inline void account(struct ks_profile *profile, struct ks_site *site,
-				 unsigned long address, u64 entry, int sign, enum ks_counter counter)
+				    unsigned long address, u64 entry, int sign, enum ks_counter counter)
 {
 	s64 *counters = ks_site_pcp_counters(&profile->sites, site);
 	unsigned int shift = ks_entry_shift(entry);
@@ -26,13 +26,15 @@ static __always_inline void account(struct ks_profile *profile, struct ks_site *
 }
 
 void ks_account_slowly(struct ks_profile *profile, unsigned long address, u64 entry, int sign,
-		    enum ks_counter counter)
+		       enum ks_counter counter)
 {
-	account(profile, ks_site(&profile->sites, ks_entry_handle(entry)), address, entry, sign, counter);
+	struct ks_site *site = ks_site(&profile->sites, ks_entry_handle(entry));
+
+	account(profile, site, address, entry, sign, counter);
 }
 
 void ks_account_thinned(struct ks_profile *profile, unsigned long address, u64 entry, u64 kept,
-		     unsigned int shift)
+			unsigned int shift)
 {
 	struct ks_site *site = ks_site(&profile->sites, ks_entry_handle(entry));
 	s64 objects = ks_amount(&site->key, ks_entry_size(entry)).objects, *counters;
@@ -51,7 +53,9 @@ void ks_account_thinned(struct ks_profile *profile, unsigned long address, u64 e
 /* Draws whether to keep an object, unless it has @shift already. Returns its entry, or 0. */
 static u64 thin(u64 entry, unsigned int shift)
 {
-	return ks_entry_is_thinned_by(entry, shift) ? ks_entry_thin(entry, shift, ks_random_u32()) : entry;
+	if (!ks_entry_is_thinned_by(entry, shift))
+		return entry;
+	return ks_entry_thin(entry, shift, ks_random_u32());
 }
 
 /*

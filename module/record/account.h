@@ -7,10 +7,10 @@
 #include "profile.h"
 
 void ks_account_slowly(struct ks_profile *profile, unsigned long address, u64 entry, int sign,
-		    enum ks_counter counter);
+		       enum ks_counter counter);
 /* Count the allocation of @entry, which @shift has thinned out, or left in the table as @kept. */
 void ks_account_thinned(struct ks_profile *profile, unsigned long address, u64 entry, u64 kept,
-		     unsigned int shift);
+			unsigned int shift);
 void ks_add_slowly(struct ks_profile *profile, unsigned long address, u64 entry);
 /* Credit an object that is gone, although we did not see it freed. */
 void ks_missed_free(struct ks_profile *profile, unsigned long address, u64 entry);
@@ -43,7 +43,7 @@ static __always_inline struct ks_amount ks_plain_amount(const struct ks_site_pcp
 
 /* Add @sign times an entry's worth to its site, and count its objects in @counter. */
 static __always_inline void ks_account(struct ks_profile *profile, unsigned long address, u64 entry,
-				    int sign, enum ks_counter counter)
+				       int sign, enum ks_counter counter)
 {
 	struct ks_site_pcp *pcp = ks_sites_pcp(&profile->sites, ks_entry_handle(entry));
 

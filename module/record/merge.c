@@ -108,8 +108,9 @@ static int find_unloaded_site(struct ks_site *site, void *arg)
 
 void ks_retire_module(struct ks_profile *profile, const char *name, ks_merge_follow_t *follow)
 {
-	struct merge merge = { .profile = profile, .follow = follow, .module = ks_name(&profile->stacks, name) };
+	struct merge merge = { .profile = profile, .follow = follow };
 
+	merge.module = ks_name(&profile->stacks, name);
 	if (merge.module)
 		merge_sites(&merge, find_unloaded_site);
 }

@@ -253,7 +253,7 @@ static u32 search(struct ks_profile *profile, const struct ks_config *config,
 }
 
 u32 ks_lookup_site_slowly(struct ks_profile *profile, const struct ks_config *config,
-		     const struct ks_event *event, unsigned long address, size_t bytes)
+			  const struct ks_event *event, unsigned long address, size_t bytes)
 {
 	static DEFINE_PER_CPU(bool, searching);
 	u32 answer;

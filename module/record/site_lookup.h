@@ -19,7 +19,7 @@
 #define KS_STATE_OWNER_SHIFT	8
 
 u32 ks_lookup_site_slowly(struct ks_profile *profile, const struct ks_config *config,
-		     const struct ks_event *event, unsigned long address, size_t bytes);
+			  const struct ks_event *event, unsigned long address, size_t bytes);
 
 static __always_inline enum ks_level ks_level(void)
 {
@@ -49,7 +49,7 @@ static __always_inline u32 ks_follow(struct ks_profile *profile, const struct ks
 
 /* Never answers %KS_ANSWER_UNWIND. */
 static __always_inline u32 ks_lookup_site(struct ks_profile *profile, const struct ks_config *config,
-				     const struct ks_event *event, unsigned long address,
+					  const struct ks_event *event, unsigned long address,
 				     size_t bytes)
 {
 	if (KS_OWN_WALK && likely(config->quick & BIT(event->kind)) && likely(address)) {

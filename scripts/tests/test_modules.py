@@ -67,7 +67,7 @@ def test_a_module_at_the_same_address_inherits_nothing(known):
     sites = known.sites("castor|pollux")
     for leaker in ("castor", "pollux"):
         assert leaked(sites, leaker) == {"leaker_init": rounds * OBJECTS,
-                                       f"{leaker}_leak": rounds * OBJECTS}
+                                         f"{leaker}_leak": rounds * OBJECTS}
     assert not [s for s in sites if "castor" in s.stack and "pollux" in s.stack]
     assert known.vm.stats()["stack_mismatches"] == 0
 
