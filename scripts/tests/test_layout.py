@@ -63,7 +63,9 @@ def test_the_offsets_in_slubs_structs_are_those_of_the_btf(vm):
                if name.startswith("offset_of_")}
     vm.run("dd if=/sys/kernel/btf/vmlinux of=/share/btf bs=256k")
     structs = {name.split(".")[0] for name in guessed}
-    text = kernels.run("pahole", "-F", "btf", "-C", ",".join(structs), vm.share / "btf")
+    # Given several, pahole stops at one that the kernel lacks.
+    text = "".join(kernels.run("pahole", "-F", "btf", "-C", struct, vm.share / "btf")
+                   for struct in structs)
     true = {f"{struct}.{field}": int(offset)
             for struct, body in re.findall(r"^struct (\w+) {(.*?)^}", text, re.M | re.S)
             for field, offset in MEMBER.findall(body)}

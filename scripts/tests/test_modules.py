@@ -38,7 +38,7 @@ def test_leaks_keep_their_names_after_init_and_unload(known):
     expected = {"leaker_init": OBJECTS, "castor_leak": OBJECTS}
 
     def marks(sites):
-        return sorted((s.unloaded, s.frames[0].endswith(" (unloaded)"), "leak" in s.frames[0])
+        return sorted((s.unloaded, s.frames[0].endswith(" (unloaded)"), "_leak" in s.frames[0])
                       for s in sites if "castor" in s.frames[0])
 
     sites = known.sites("castor")
