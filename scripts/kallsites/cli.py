@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """Arguments, exit codes and one-line errors. Each subcommand imports only what it needs."""
 
+from __future__ import annotations
+
 import argparse
 import gc
 import signal

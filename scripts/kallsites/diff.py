@@ -19,7 +19,7 @@ GROUPS: dict[str, Callable[[Site], str]] = {
 }
 
 
-@dataclass(slots=True)
+@dataclass
 class Change:
     """Of the sites of one group. `site` is the member that stands for them."""
 

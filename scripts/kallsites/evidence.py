@@ -32,7 +32,7 @@ POINTER_BYTES = 8
 Key = tuple[str, str, int, str, str]
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False)
 class Delta:
     """One stack's sites before and after. An unload moves objects from one of them to another."""
 

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """The leak gate: run a command, and judge what it left in kernel memory."""
 
+from __future__ import annotations
+
 import enum
 import sys
 import time

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """File and line, with inlined callers, from debug info that matches the build."""
 
+from __future__ import annotations
+
 import functools
 import itertools
 import os
@@ -38,7 +40,7 @@ class DebugFile:
         code = {s.section for s in symbols if s.is_function}
         symbols = [s for s in symbols if s.section in code]
         starts = sorted({(s.section, s.address) for s in symbols})
-        rooms = {a: b[1] - a[1] for a, b in itertools.pairwise(starts) if a[0] == b[0]}
+        rooms = {a: b[1] - a[1] for a, b in zip(starts, starts[1:]) if a[0] == b[0]}
         found = defaultdict(list)
         for s in symbols:
             found[s.name].append(Function(s.address, s.size, rooms.get((s.section, s.address), 0)))

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """Writes a result so that no reader sees half of it and no input is lost."""
 
+from __future__ import annotations
+
 import os
 import re
 import shutil

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """Snapshots over time, into one file."""
 
+from __future__ import annotations
+
 import io
 import itertools
 import signal

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """The gate's dealings with the system: the module for the length of a run, and the command."""
 
+from __future__ import annotations
+
 import fcntl
 import os
 import shlex

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """Where snapshots come from: the module, a sites.tsv, a recording, or RECORDING@N."""
 
+from __future__ import annotations
+
 import gzip
 import io
 import os

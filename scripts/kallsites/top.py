@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """A terminal view of the sites, with the selected one's stack."""
 
+from __future__ import annotations
+
 import curses
 import os
 import queue
@@ -140,7 +142,7 @@ class View:
                 f"{site.rising_intervals} of {self.snapshot.number('intervals')} intervals{held}",
                 *(f"  {row}" for row in stack[self.stack_first:])]
 
-    def draw(self, screen: "Window") -> int:
+    def draw(self, screen: Window) -> int:
         """Returns how many sites fit."""
         height, width = screen.getmaxyx()
         notes = [row for note in self.notes() for row in textwrap.wrap(note, width)] or [""]
@@ -206,7 +208,7 @@ class View:
             self.reader.jobs.put(lambda: live.command("baseline"))
             self.reader.jobs.put(self.refresh)
 
-    def run(self, screen: "Window") -> None:
+    def run(self, screen: Window) -> None:
         screen.timeout(200)
         screen.leaveok(True)
         while True:

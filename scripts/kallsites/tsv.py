@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """The one reader of sites.tsv."""
 
+from __future__ import annotations
+
 import itertools
 import operator
 import re

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """The sizes of the running kernel's variables."""
 
+from __future__ import annotations
+
 import bisect
 import functools
 import re

@@ -40,6 +40,10 @@ def test_flake8():
     assert kernels.run(sys.executable, "-m", "flake8", "scripts", cwd=ROOT) == ""
 
 
-def test_mypy():
-    source = [p for p in files("*.py") if "tests" not in p.parts]
-    assert "Success" in kernels.run(sys.executable, "-m", "mypy", *source, cwd=ROOT)
+@pytest.mark.parametrize("python", ["3.9", "3.11"])
+def test_mypy(python):
+    """The command must run on RHEL 9's Python. The rest runs on Debian 12's."""
+    source = [p for p in files("*.py") if "tests" not in p.parts
+              and ("kallsites" in p.parts) == (python == "3.9")]
+    assert "Success" in kernels.run(sys.executable, "-m", "mypy", "--python-version", python,
+                                    *source, cwd=ROOT)
