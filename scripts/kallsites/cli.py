@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
-from . import VERSION, Error, diff, live, output, signals, source, streams
+from . import VERSION, Error, diff, distribution, live, output, signals, source, streams
 from .lines import Lines
 from .source import LIVE, Source
 from .text import explained, note
@@ -43,6 +43,11 @@ def setting(text: str) -> tuple[str, str]:
 
 def lines_of(args: argparse.Namespace) -> Lines:
     return Lines(args.debug_info, not args.no_lines)
+
+
+def check_command(args: argparse.Namespace) -> None:
+    from . import check
+    check.main(args.ko)
 
 
 def run_command(args: argparse.Namespace) -> int:
@@ -115,6 +120,10 @@ def parser() -> Parser:
             group.add_argument("--no-lines", action="store_true", help="read no debug info")
         return sub.add_argument
 
+    add = command("check", check_command, "say what keeps the module from loading here",
+                  lines=False)
+    add("--ko", type=Path, metavar="PATH", help="check this kallsites.ko, not the installed one")
+
     add = command("run", run_command, "run a command and judge what it leaves in kernel memory")
     add("--fail-on-leak", action="store_true", help="exit with 3 on a leak, 5 if inconclusive")
     add("--module", default="", metavar="NAME",
@@ -183,8 +192,10 @@ def main() -> int:
     except Error as error:
         note(str(error))
     except ModuleNotFoundError as error:
-        package = {"google": "protobuf"}.get(top := str(error.name).split(".")[0], top)
-        note(f"a library is missing; install python3-{package.replace('_', '-')}")
+        packages = [package for name, (package, _) in distribution.LIBRARIES.items()
+                    if name.startswith(str(error.name))]
+        note(f"the Python library {error.name} is missing"
+             + f"; {distribution.install(*packages)}" * bool(packages))
     except ImportError as error:
         note(f"cannot load a library: {error}")
     except OSError as error:

@@ -10,7 +10,7 @@ from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_uint, c_uint32, 
 from pathlib import Path
 from typing import NamedTuple
 
-from . import Error
+from . import Error, distribution
 
 STT_FUNC = 2
 TAG_INLINED_SUBROUTINE, TAG_SUBPROGRAM = 0x1d, 0x2e
@@ -75,8 +75,8 @@ def libdw() -> ctypes.CDLL:
     try:
         library = ctypes.CDLL("libdw.so.1")
     except OSError:
-        raise Error("libdw is needed to read debug info; install libdw1, "
-                    "or give --no-lines") from None
+        raise Error("libdw is needed to read debug info; "
+                    f"{distribution.install('libdw1')}, or give --no-lines") from None
     for name, (result, *arguments) in FUNCTIONS.items():
         function = getattr(library, name)
         function.restype, function.argtypes = result, arguments

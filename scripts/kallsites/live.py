@@ -17,6 +17,7 @@ MODULE = SYS / "module/kallsites"
 DEBUGFS = SYS / "kernel/debug"
 NT_GNU_BUILD_ID = 3
 REPORT_BYTES = 256 << 10
+MOUNT = f"run 'mount -t debugfs none {DEBUGFS}'"
 
 
 class NoRoom(Error):
@@ -34,10 +35,11 @@ def require_root() -> None:
 
 def require() -> None:
     if not loaded():
-        raise Error("the module is not loaded; run 'modprobe kallsites' as root")
+        raise Error("the module is not loaded; run 'modprobe kallsites' as root, "
+                    "and 'kallsites check' if that fails")
     require_root()
     if not (DEBUGFS / "kallsites").exists():
-        raise Error(f"debugfs is not mounted; run 'mount -t debugfs none {DEBUGFS}'")
+        raise Error(f"debugfs is not mounted; {MOUNT}")
 
 
 def read(name: str, limit: int = -1) -> str:
@@ -59,6 +61,10 @@ def excerpt(name: str, limit: int) -> str:
         return text
     whole = text.rpartition("\n\n")[0] or text.rpartition("\n")[0]
     return f"{whole}\n\n(The rest of {name} is left out.)\n"
+
+
+def caveats() -> dict[str, str]:
+    return tsv.head(read("sites.tsv", REPORT_BYTES)).caveats()
 
 
 def parameter(name: str) -> Path:

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """A heap profile in pprof's format, with no addresses, so that hosts merge by name."""
 
+from __future__ import annotations
+
 import functools
 import gzip
 import itertools

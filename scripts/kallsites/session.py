@@ -7,13 +7,12 @@ import fcntl
 import os
 import shlex
 import signal
-import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from . import Error, live, signals
+from . import Error, check, kernel, kmod, live, signals
 from .text import explained, note
 
 LOCK = Path("/run/kallsites.lock")
@@ -26,27 +25,20 @@ class CommandFailed(Exception):
     pass
 
 
-def kmod(*command: str | Path) -> tuple[int, str]:
-    done = subprocess.run(command, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    return done.returncode, " ".join(done.stdout.split())
-
-
 def load(ko: Path | None) -> None:
-    failed, said = kmod("insmod", ko) if ko else kmod("modprobe", "kallsites")
-    if not failed:
-        return
-    unknown, refusal = kmod("modinfo", "-F", "refusal", ko or "kallsites")
-    if refusal and not unknown:
-        raise Error(f"the module was not built for this kernel: {refusal}")
-    raise Error(f"{said}; " + ("run 'make install', or give --ko the path of kallsites.ko"
-                               if unknown and not ko else "dmesg may say why"))
+    with kernel.logging() as log:
+        failed, said = kmod.run("insmod", ko) if ko else kmod.run("modprobe", "kallsites")
+    if failed:
+        ours = [line for line in log if line.startswith("kallsites: ") and "taint" not in line]
+        raise Error("cannot load the module: "
+                    f"{check.why_not_loaded(ko, '; '.join([said, *ours[:2]]))}")
 
 
 def unload() -> None:
     """An open report keeps the module loaded, and most are open only for a moment."""
     deadline = time.monotonic() + UNLOAD_SECONDS
     while live.loaded():
-        failed, said = kmod("rmmod", "kallsites")
+        failed, said = kmod.run("rmmod", "kallsites")
         if failed and time.monotonic() > deadline:
             raise Error(f"{said}; run 'rmmod kallsites' once its reports are closed")
         time.sleep(0.2 * bool(failed))

@@ -215,5 +215,11 @@ class Parser:
         return snapshot
 
 
+def head(text: str) -> Snapshot:
+    """The facts alone, from the start of a file."""
+    comments = itertools.takewhile(lambda line: line[0] == "#", Cursor(text))
+    return Snapshot(checked_facts(list(comments)), [])
+
+
 def parse(text: str) -> Snapshot:
     return Parser().parse(text)
