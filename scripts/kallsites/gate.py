@@ -22,6 +22,9 @@ POLL_SECONDS = 1
 # Once looked up, a sysfs or procfs entry outlives its removal for as long as its inode is cached.
 PINNED_BY_INODES = frozenset({"__kernfs_new_node", "__proc_create"})
 DROP_CACHES = Path("/proc/sys/vm/drop_caches")
+# The module's caveats that the gate weighs by their figures. It repeats any other in its verdict.
+WEIGHED = frozenset({"dropped", "missed_frees", "sampled", "thinned", "stopped", "filtered",
+                     "untracked", "gaps", "scan"})
 
 Deltas = dict[Key, Delta]
 
@@ -149,6 +152,9 @@ class Gate:
             found.append("recording was stopped during the run")
         elif before.facts.get("breaks") != after.facts.get("breaks"):
             found.append("recording was stopped, filtered or reset for a part of the run")
+        if "selftest" in after.caveats() and "track" not in self.options.settings:
+            found.append("the module's self-test switched off a kind of memory; "
+                         "confirm those that are left with --set track=KINDS")
         if not after.scanned:
             found.append(after.coverage())
         if self.module:
@@ -195,16 +201,18 @@ class Gate:
             note(str(error))
 
         doubts = found.doubts + self.doubts(before, after)
+        caveats = [sentence.rstrip(".") for name, sentence in
+                   (before.caveats() | after.caveats()).items() if name not in WEIGHED]
         if found.leaks:
             if doubts:
                 note(f"there may be more: {'; '.join(doubts)}")
             if found.may_be_caches():
                 note(f"these are all reachable, and may be kept from a first use; {REPEAT}")
-            return Verdict.LEAK, found.summary()
+            return Verdict.LEAK, "; ".join([found.summary(), *caveats])
         if doubts:
-            return Verdict.INCONCLUSIVE, "; ".join(doubts)
+            return Verdict.INCONCLUSIVE, "; ".join(doubts + caveats)
         return Verdict.CLEAN, "; ".join(
-            [*found.excused(), self.clean(before, after, found), after.coverage()])
+            [*found.excused(), self.clean(before, after, found), after.coverage(), *caveats])
 
 
 def main(options: Options, lines: Lines) -> int:

@@ -10,7 +10,7 @@ import sys
 import time
 from pathlib import Path
 
-from . import Error, live, signals
+from . import Error, live, signals, tsv
 from .recording import Writer
 from .source import REPORTS
 from .text import counted, explained, note, size
@@ -21,6 +21,7 @@ def take_snapshots(writer: Writer, path: Path, interval: float, count: int | Non
     # Blocked, these can only end the wait between two snapshots.
     signals.block()
     due, stopped = time.monotonic(), False
+    told: dict[str, str] = {}
     for number in itertools.count(1):
         last = stopped or number == count
         if last and scan:
@@ -29,7 +30,10 @@ def take_snapshots(writer: Writer, path: Path, interval: float, count: int | Non
             signals.unblock()
             note("scanning for leaks")
             live.command("scan")
-        writer.add(live.capture(REPORTS if last else ()))
+        writer.add(capture := live.capture(REPORTS if last else ()))
+        for name, sentence in tsv.head(capture.tsv).caveats().items():
+            if name not in told:
+                note(told.setdefault(name, sentence))
         print(f"{path}: {counted(writer.snapshots, 'snapshot')}, {size(path.stat().st_size)}"
               + ("" if last else f"; {count - number} to go" if count else "; Ctrl-C ends it"),
               end="\x1b[K" + "\r\n"[last] if sys.stderr.isatty() else "\n", file=sys.stderr)
