@@ -2,23 +2,30 @@
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 PREFIX ?= /usr/local
+# Where packages go.
+OUT ?= build
 PYTHON := PYTHONPATH=scripts PYTHONDONTWRITEBYTECODE=1 /usr/bin/python3
 # T selects tests by name, as pytest's -k does.
 PYTEST := $(PYTHON) -m pytest scripts/tests $(if $(T),-k '$(T)')
 
-.PHONY: modules clean install uninstall deb demo shell test test-all kunit bench
+.PHONY: modules clean install uninstall deb rpm wheel demo shell test test-all kunit bench
 
 modules clean:
 	@test -d $(KDIR) || { echo "No kernel headers in $(KDIR):" \
-		"install linux-headers-$$(uname -r), or set KDIR." >&2; exit 1; }
+		"set KDIR, or see scripts/bin/kallsites check." >&2; exit 1; }
 	$(MAKE) -C $(KDIR) M=$(CURDIR) $@
 
 # With DESTDIR, these only copy or remove files, and leave DKMS alone.
 install uninstall:
 	@scripts/packaging/install $@ "$(DESTDIR)" "$(PREFIX)"
 
-deb:
-	@scripts/packaging/deb build
+# These and install take Chart.js from CHART_JS, or else from Debian's package.
+deb rpm:
+	@scripts/packaging/$@ "$(OUT)"
+
+# Debian 12's hatchling declares a library for editable installs that Debian lacks.
+wheel:
+	@$(PYTHON) -m build --wheel --no-isolation --skip-dependency-check --outdir "$(OUT)"
 
 demo:
 	@scripts/install-packages guest

@@ -18,7 +18,8 @@ from .source import Source
 from .text import ESTIMATES, about, counted, size
 
 PAGE = Path(__file__).with_name("page")
-CHART_JS = Path("/usr/share/javascript/chart.js/chart.min.js")
+# Each package has a copy. A checkout has none, and uses Debian's.
+CHART_JS = PAGE / "chart.min.js", Path("/usr/share/javascript/chart.js/chart.min.js")
 TABLE_ROWS = 25
 CHART_SITES = 8
 # The chart reads about this many rows in all, within the fewest and the most snapshots.
@@ -119,9 +120,15 @@ def flames(snapshot: Snapshot, lines: Lines) -> dict[str, Any]:
     return {"graphs": list(graphs.items()), "frames": boxes}
 
 
+def chart_js() -> str:
+    for path in CHART_JS:
+        if path.exists():
+            return path.read_text("utf-8")
+    raise Error("a checkout has no Chart.js for the chart; install kallsites, "
+                "or Debian's libjs-chart.js")
+
+
 def render(source: Source, lines: Lines) -> str:
-    if not CHART_JS.exists():
-        raise Error(f"{CHART_JS} is missing; install libjs-chart.js")
     snapshot = source[-1]
     data = {"timeline": timeline(source, snapshot), **flames(snapshot, lines)}
     tables = {name: largest(snapshot.sites, weight, TABLE_ROWS) for name, weight in {
@@ -147,5 +154,5 @@ def render(source: Source, lines: Lines) -> str:
         leaking_sites=sum(site.lost_bytes > 0 for site in snapshot.sites), tables=tables,
         stacks=dict(zip(listed, lines.stacks(snapshot, listed))),
         style=(PAGE / "report.css").read_text(),
-        scripts=[path.read_text("utf-8") for path in (
-            *[CHART_JS] * bool(data["timeline"]), PAGE / "report.js")])
+        scripts=[*([chart_js()] if data["timeline"] else []),
+                 (PAGE / "report.js").read_text("utf-8")])

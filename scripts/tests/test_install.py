@@ -1,30 +1,45 @@
 # SPDX-License-Identifier: GPL-2.0
-"""make install, make uninstall and make deb. DKMS and dpkg run only in guests."""
+"""make install and uninstall, and the packages. DKMS, dpkg and rpm install only in guests."""
 
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 
 import pytest
 
-from command_kit import kallsites, sample, tsv
+from command_kit import kallsites, sample, write_recording
 from vm import kernels
 from vm.guest import Guest
 from vm.kernels import ROOT, run
 
 HOUR = 3600
+CHART_JS = "/usr/share/javascript/chart.js/chart.min.js"
 
 
 def files(tree):
     return {str(p.relative_to(tree)) for p in tree.rglob("*") if not p.is_dir()}
 
 
-def test_staged_install_works_alone_and_uninstall_removes_it(tmp_path):
+@pytest.fixture
+def chart_js(tmp_path):
+    """A setting for make, with a copy that a page can be told to hold."""
+    copy = tmp_path / "our chart.js"
+    copy.write_text(open(CHART_JS).read() + "// The packaged copy.\n")
+    return f"CHART_JS={copy}"
+
+
+def check_report(command, tmp_path):
+    write_recording(tmp_path / "rec", map(sample, (1, 2)))
+    page = run(command, "report", "rec", "-o", "-", cwd=tmp_path)
+    assert "nic_event" in page and "// The packaged copy." in page
+
+
+def test_staged_install_works_alone_and_uninstall_removes_it(tmp_path, chart_js):
     stage = tmp_path / "a stage"
-    run("make", "install", f"DESTDIR={stage}", cwd=ROOT)
-    (tmp_path / "tsv").write_text(tsv(sample()))
-    assert "nic_event" in run(stage / "usr/local/bin/kallsites", "report", "tsv", "-o", "-",
-                              cwd=tmp_path)
+    run("make", "install", f"DESTDIR={stage}", chart_js, cwd=ROOT)
+    check_report(stage / "usr/local/bin/kallsites", tmp_path)
     source = stage / "usr/src" / kallsites("--version").strip().replace(" ", "-")
     needed = run("git", "ls-files", "Kbuild", "dkms.conf", "module", "tables", "debugfs", cwd=ROOT)
     assert files(source) >= set(needed.split())
@@ -35,17 +50,21 @@ def test_staged_install_works_alone_and_uninstall_removes_it(tmp_path):
 def test_the_manual_and_the_docs_have_every_option():
     manual = run("env", "MANWIDTH=200", "LC_ALL=C", "man", "--warnings", "-l",
                  ROOT / "scripts/packaging/kallsites.8")
-    docs = (ROOT / "docs/command.md").read_text() + (ROOT / "docs/gate.md").read_text()
+    docs = "".join((ROOT / f"docs/{page}.md").read_text() for page in ("command", "gate"))
     assert "warning" not in manual
-    for command in ("run", "top", "record", "diff", "report", "export"):
+    for command in ("check", "run", "top", "record", "diff", "report", "export"):
         for option in set(re.findall(r"--[a-z-]+", kallsites(command, "--help"))) - {"--help"}:
             assert option in manual and option in docs
 
 
-@pytest.fixture
-def package(tmp_path):
-    run(ROOT / "scripts/packaging/deb", tmp_path)
-    return next(tmp_path.glob("*.deb"))
+def make(target, into, *settings):
+    run("make", target, f"OUT={into}", *settings, cwd=ROOT)
+    return next(into.glob("*.whl" if target == "wheel" else f"*.{target}"))
+
+
+@pytest.fixture(scope="module")
+def package(tmp_path_factory):
+    return make("deb", tmp_path_factory.mktemp("deb"))
 
 
 def test_the_package_holds_the_command_the_source_and_the_manual(package):
@@ -54,6 +73,43 @@ def test_the_package_holds_the_command_the_source_and_the_manual(package):
         assert path in listing
     assert {line.split()[1] for line in listing.splitlines()} == {"root/root"}
     assert run("dpkg-deb", "-f", package, "Version") == kallsites("--version").split(" ")[1]
+
+
+def test_the_package_passes_lintian(package):
+    report = run("lintian", "--allow-root", "--display-info", "--pedantic", package)
+    assert not re.search(r"(?m)^[EWIP]: ", report), report
+
+
+@pytest.mark.parametrize("target", ["deb", "rpm", "wheel", "install"])
+def test_nothing_is_packaged_without_chart_js(tmp_path, target):
+    done = subprocess.run(["make", target, f"DESTDIR={tmp_path}", f"OUT={tmp_path}",
+                           f"CHART_JS={CHART_JS.replace('.min.', '.esm.')}"],
+                          cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode and "chart.js@3" in done.stdout + done.stderr
+    assert files(tmp_path) == set()
+
+
+def test_the_rpm_holds_a_command_that_works_and_names_what_it_needs(tmp_path, chart_js):
+    package = make("rpm", tmp_path, chart_js)
+
+    def query(*options):
+        return run("rpm", f"--dbpath={tmp_path}/database", "-qp", *options, package)
+
+    assert query("--qf", "%{NAME} %{VERSION}\n") == kallsites("--version")
+    assert set(query("--qf", "[%{FILEUSERNAME} %{FILEGROUPNAME} ]").split()) == {"root"}
+    assert {"dkms", "libdw.so.1()(64bit)", "python3 >= 3.9"} <= set(query("-R").splitlines())
+    assert query("--recommends") == "python3-prometheus_client\n"
+    run("sh", "-ec", 'mkdir root; cd root; rpm2cpio "$0" | cpio -id', package, cwd=tmp_path)
+    check_report(tmp_path / "root/usr/bin/kallsites", tmp_path)
+    assert list(tmp_path.glob("root/usr/src/kallsites-*/dkms.conf"))
+
+
+def test_the_wheel_installs_with_the_distributions_libraries(tmp_path, chart_js):
+    wheel, home = make("wheel", tmp_path, chart_js), tmp_path / "venv"
+    run(sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", home)
+    run(home / "bin/python", "-m", "pip", "install", "--no-index", "--no-compile", wheel)
+    check_report(home / "bin/kallsites", tmp_path)
+    assert (home / "share/man/man8/kallsites.8").exists()
 
 
 class Debian:
@@ -91,9 +147,16 @@ class Debian:
         return self.guest.run("chroot /system /usr/bin/env PATH=/usr/local/bin:/usr/sbin:/usr/bin "
                               f"sh -ec {shlex.quote(script)}", HOUR)
 
+    def refuse_the_kernel(self):
+        """Its headers then say 9.0, so that DKMS builds only the placeholder, and is quick."""
+        self.run("sed -i 's/_MAJOR .*/_MAJOR 9/; s/_PATCHLEVEL .*/_PATCHLEVEL 0/' "
+                 f"{self.guest.kernel.headers}/include/generated/uapi/linux/version.h")
+
     def check_installed(self):
         assert ": installed" in self.run("dkms status kallsites")
+        assert "DKMS module signing key" in self.run("modinfo -F signer kallsites")
         self.run("""cd /srv
+                    kallsites check
                     modprobe kallsites
                     mkdir -p /sys/fs/cgroup/witness
                     kallsites report -o /share/report.html
@@ -127,13 +190,12 @@ def test_the_package_leads_to_a_report(system, package):
 @pytest.mark.slow
 @pytest.mark.kernels("6.12")
 def test_a_kernel_that_is_refused_still_installs(system):
-    """The running kernel stands for the new one, with headers that say 9.0."""
+    """The running kernel stands for the new one."""
     run("make", "install", f"DESTDIR={system.guest.share}/stage", cwd=ROOT)
-    said = system.run(f"""
+    system.refuse_the_kernel()
+    said = system.run("""
         cp -a /share/stage/usr /
         dkms add /usr/src/kallsites-*
-        sed -i 's/_MAJOR .*/_MAJOR 9/; s/_PATCHLEVEL .*/_PATCHLEVEL 0/' \\
-            {system.guest.kernel.headers}/include/generated/uapi/linux/version.h
         /etc/kernel/postinst.d/dkms $(uname -r) 2>&1
         ! modprobe kallsites 2>&1 || echo loaded
         kallsites run -- true 2>&1 || dmesg | tail -n 3""")
@@ -141,6 +203,21 @@ def test_a_kernel_that_is_refused_still_installs(system):
                   "kallsites: not built for this kernel"):
         assert f"{words}: kallsites is checked up to Linux" in said
     assert "loaded" not in said.split()
+
+
+@pytest.mark.slow
+@pytest.mark.kernels("6.12")
+def test_the_rpm_keeps_dkms_in_step_through_an_upgrade(system):
+    """This system's packages are dpkg's, so rpm is told not to look for its dependencies."""
+    package = f"/share/{make('rpm', system.guest.share).name}"
+    rpm = "rpm --dbpath /srv/rpm --nodeps"
+    system.refuse_the_kernel()
+    for action in ("--install", "--reinstall"):
+        assert "will not load on this kernel" in system.run(f"{rpm} {action} {package} 2>&1")
+        assert ": installed" in system.run("dkms status kallsites")
+    assert "is only a placeholder" in system.run("! kallsites check")
+    system.run(f"{rpm} --erase kallsites")
+    system.check_removed()
 
 
 @pytest.mark.slow
