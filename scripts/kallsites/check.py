@@ -113,11 +113,15 @@ class Check:
         return Result(NOTE, f"it is loaded. {failure}") if failure else Result(OK, "it is loaded")
 
     def headers(self) -> Result:
-        if (kernel.headers() / "Makefile").exists():
-            return Result(OK, f"they are in {kernel.headers()}")
-        return self._stops_a_build(
-            f"there are none in {kernel.headers()}",
-            f"{distribution.install(distribution.headers_package())}, {ELSEWHERE}")
+        try:
+            os.stat(kernel.headers() / "Makefile")
+        except PermissionError:
+            return Result(NOTE, f"this user cannot read {kernel.headers()}", "run this with sudo")
+        except OSError:
+            return self._stops_a_build(
+                f"there are none in {kernel.headers()}",
+                f"{distribution.install(distribution.headers_package())}, {ELSEWHERE}")
+        return Result(OK, f"they are in {kernel.headers()}")
 
     def compiler(self) -> Result:
         # The headers of Debian and Ubuntu call for the kernel's own release of GCC by name.
