@@ -14,6 +14,8 @@ static const struct ks_report *const reports[] = {
 	&ks_sites_report,
 	&ks_tsv_report,
 	&ks_growth_report,
+	&ks_survey_report,
+	&ks_survey_tsv_report,
 	&ks_leaks_report,
 	&ks_retainers_report,
 	&ks_folded_report,

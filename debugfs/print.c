@@ -82,10 +82,15 @@ void ks_print_stack(struct seq_file *out, const struct ks_context *context)
 }
 
 /* A merged cache has the name of whoever made it first, which may be unrelated. */
+void ks_print_merged(struct seq_file *out, u32 slot_size)
+{
+	seq_put_decimal_ull(out, "merged-", slot_size);
+}
+
 void ks_print_cache(struct seq_file *out, const struct ks_site *site)
 {
 	if (READ_ONCE(site->merged))
-		seq_put_decimal_ull(out, "merged-", site->key.unit);
+		ks_print_merged(out, site->key.unit);
 	else
 		ks_print_label(out, site->key.cache);
 }
@@ -144,5 +149,5 @@ void ks_print_divider(struct seq_file *out, const struct ks_snapshot *snapshot, 
 {
 	if (snapshot->rows[number]->site->key.reclaimable &&
 	    !(number && snapshot->rows[number - 1]->site->key.reclaimable))
-		seq_puts(out, "\nReclaimable: the kernel takes this memory back when it runs short.\n");
+		seq_puts(out, KS_RECLAIMABLE_HEADING);
 }

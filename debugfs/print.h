@@ -8,6 +8,7 @@
 
 #define KS_AGE_CLASSES "under 2 s, 1 minute, 1 hour, 1 day; longer"
 #define KS_UNLOADED " (unloaded)"
+#define KS_RECLAIMABLE_HEADING "\nReclaimable: the kernel takes this memory back when it runs short.\n"
 
 extern const char *const ks_level_names[KS_HARDIRQ + 1];
 extern const char *const ks_cut_names[KS_CUT_MEMORY + 1];
@@ -29,6 +30,8 @@ void ks_print_frame(struct seq_file *out, const struct ks_context *context, unsi
 void ks_print_function(struct seq_file *out, const struct ks_context *context, unsigned int at);
 /* One indented frame a line. */
 void ks_print_stack(struct seq_file *out, const struct ks_context *context);
+/* What people are shown in place of the name of a merged cache. */
+void ks_print_merged(struct seq_file *out, u32 slot_size);
 /* The name of its slab cache for people, if it has one. */
 void ks_print_cache(struct seq_file *out, const struct ks_site *site);
 void ks_print_cache_or_kind(struct seq_file *out, const struct ks_site *site);

@@ -33,6 +33,8 @@ extern const struct ks_report ks_retainers_report;
 extern const struct ks_report ks_sites_report;
 extern const struct ks_report ks_stats_report;
 extern const struct ks_report ks_summary_report;
+extern const struct ks_report ks_survey_report;
+extern const struct ks_report ks_survey_tsv_report;
 extern const struct ks_report ks_tsv_report;
 
 #endif /* KS_REPORT_H */

@@ -2,13 +2,18 @@
 #include <linux/utsname.h>
 
 #include "control/settings.h"
-#include "print.h"
 #include "rollup.h"
+#include "survey/print_survey.h"
 
+#define TOP_USES 8
+#define TOP_GROUPS 5
 #define TOP_SITES 10
 #define TOP_RECLAIMABLE_SITES 3
 
 struct summary {
+	struct ks_usage usage;
+	const struct ks_cache_usage **caches;
+	const struct ks_group **groups;
 	struct ks_meminfo meminfo;
 	struct ks_total lines[KS_MEM_LINES];
 	struct ks_rollup rollups[KS_BY_FUNCTION + 1];
@@ -40,6 +45,18 @@ static void keep_top(struct ks_snapshot *snapshot)
 	snapshot->count = kept;
 }
 
+static int prepare_ram(struct ks_snapshot *snapshot, struct summary *summary)
+{
+	int err = ks_usage_count(&summary->usage);
+
+	if (err)
+		return err == -EINTR ? -ERESTARTSYS : err;
+	summary->caches = ks_rank_caches(snapshot, &summary->usage);
+	if (snapshot->survey)
+		summary->groups = ks_rank_groups(snapshot, snapshot->survey, true);
+	return !summary->caches || (snapshot->survey && !summary->groups) ? -ENOMEM : 0;
+}
+
 static int prepare(struct ks_snapshot *snapshot)
 {
 	struct summary *summary = ks_snapshot_alloc(snapshot, 1, sizeof(*summary));
@@ -57,7 +74,7 @@ static int prepare(struct ks_snapshot *snapshot)
 		if (ks_rollup(snapshot, &summary->rollups[i], i, false))
 			return -ENOMEM;
 	keep_top(snapshot);
-	return snapshot->count;
+	return prepare_ram(snapshot, summary) ?: snapshot->count;
 }
 
 static void print_run(struct seq_file *out, const struct ks_snapshot *snapshot)
@@ -82,6 +99,22 @@ static void print_run(struct seq_file *out, const struct ks_snapshot *snapshot)
 	}
 	seq_putc(out, '\n');
 	ks_print_caveats(out, snapshot, "");
+}
+
+static void print_groups(struct seq_file *out, const struct ks_snapshot *snapshot,
+			 const struct ks_group *const *groups)
+{
+	unsigned int i;
+
+	seq_putc(out, '\n');
+	if (!ks_print_last_survey(out, snapshot))
+		return;
+	for (i = 0; i < min_t(u32, snapshot->survey->count, TOP_GROUPS); i++) {
+		ks_print_size(out, groups[i]->bytes, 11, false);
+		seq_printf(out, " %10lld  group %u: ", groups[i]->objects,
+			   ks_group_id(snapshot->survey, groups[i]));
+		ks_print_origin_briefly(out, snapshot, snapshot->survey, groups[i]);
+	}
 }
 
 static void print_kinds(struct seq_file *out, const struct summary *summary,
@@ -125,7 +158,7 @@ static void print_remainder(struct seq_file *out, const struct ks_meminfo *now,
 	for (i = 0; i < KS_MEM_LINES; i++)
 		older += i == KS_MEM_USER ? 0 : before->lines[i];
 	ks_print_size(out, older - before->own, 0, false);
-	seq_puts(out, " of kernel memory predates the load or reset, and has no sites.\n");
+	seq_puts(out, " of kernel memory predates the load or reset, and has no sites; see the survey.\n");
 	seq_puts(out, "kallsites itself accounts for ");
 	ks_print_size(out, now->own - before->own, 0, true);
 	seq_puts(out, ". Frees of older memory, and free slots in slabs,\ncount only in the change.\n");
@@ -137,6 +170,9 @@ static void head(struct seq_file *out, const struct ks_snapshot *snapshot)
 	unsigned int i;
 
 	print_run(out, snapshot);
+	ks_print_usage(out, &summary->usage, summary->caches, TOP_USES);
+	print_groups(out, snapshot, summary->groups);
+	seq_putc(out, '\n');
 	ks_print_scan(out, snapshot);
 	print_kinds(out, summary, &snapshot->meminfo_before);
 	print_remainder(out, &summary->meminfo, &snapshot->meminfo_before);

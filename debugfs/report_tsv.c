@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <linux/utsname.h>
-
 #include "control/settings.h"
-#include "print.h"
 #include "scan_columns.h"
+#include "tsv.h"
 
 #define COLUMNS										\
 	"id\tkind\tcache\tmerged\treclaimable\tmodule\tunloaded\tcontext\towner\t"	\
@@ -18,22 +16,6 @@ static int prepare(struct ks_snapshot *snapshot)
 	return ks_scan_columns_prepare(snapshot) ?: snapshot->count;
 }
 
-/* With this, a reader can tell a file that only lacks its last newline from one cut off. */
-static size_t last_stack_length(const struct ks_snapshot *snapshot)
-{
-	const struct ks_context *context;
-	size_t length = 0;
-	unsigned int at;
-
-	if (!snapshot->count)
-		return 0;
-	context = snapshot->rows[snapshot->count - 1]->site->key.context;
-	for (at = 0; at < context->depth; at++)
-		length += !!at + context->frames[at]->name->length +
-			  (ks_frame_unloaded(context, at) ? strlen(KS_UNLOADED) : 0);
-	return length;
-}
-
 static void head(struct seq_file *out, const struct ks_snapshot *snapshot)
 {
 	const struct ks_findings *findings = snapshot->scan.findings;
@@ -41,9 +23,7 @@ static void head(struct seq_file *out, const struct ks_snapshot *snapshot)
 	const char *setting;
 	char value[KS_TEXT_SIZE];
 
-	seq_puts(out, "# kallsites sites 1\n# kernel ");
-	ks_print_text(out, init_utsname()->release);
-	seq_printf(out, "\n# time %lld\n", snapshot->time);
+	ks_tsv_begin(out, "sites", snapshot->time);
 	seq_printf(out, "# state %s\n", snapshot->config.recording ? "recording" : "stopped");
 	seq_printf(out, "# recorded_seconds %lld\n", snapshot->recorded_seconds);
 	seq_printf(out, "# baseline_seconds %lld\n", snapshot->baseline_seconds);
@@ -65,19 +45,8 @@ static void head(struct seq_file *out, const struct ks_snapshot *snapshot)
 		ks_print_text(out, value);
 		seq_putc(out, '\n');
 	}
-	seq_printf(out, "# last_stack_length %zu\n", last_stack_length(snapshot));
-	seq_printf(out, "# rows %u\n" COLUMNS, snapshot->count);
-}
-
-static void put_text(struct seq_file *out, const char *text)
-{
-	seq_putc(out, '\t');
-	seq_puts(out, text);
-}
-
-static void put_number(struct seq_file *out, s64 number)
-{
-	seq_put_decimal_ll(out, "\t", number);
+	ks_tsv_end_facts(out, snapshot->count ? snapshot->rows[snapshot->count - 1]->site->key.context : NULL,
+			 snapshot->count, COLUMNS);
 }
 
 static void item(struct seq_file *out, const struct ks_snapshot *snapshot, unsigned int number)
@@ -85,48 +54,41 @@ static void item(struct seq_file *out, const struct ks_snapshot *snapshot, unsig
 	const struct ks_row *row = snapshot->rows[number];
 	const struct ks_site_key *key = &row->site->key;
 	const struct ks_context *context = key->context;
-	unsigned int at;
 	bool unloaded;
 
 	seq_put_decimal_ull(out, "", row->site->handle);
-	put_text(out, ks_kind_names[key->kind]);
-	put_text(out, ks_label_text(key->cache));
-	put_number(out, READ_ONCE(row->site->merged));
-	put_number(out, key->reclaimable);
-	put_text(out, ks_label_text(ks_context_module(context, &unloaded)));
-	put_number(out, unloaded);
-	put_text(out, ks_level_names[context->level]);
-	put_text(out, ks_label_text(key->owner));
-	put_number(out, row->bytes);
-	put_number(out, row->objects);
-	put_number(out, row->requested);
-	put_number(out, row->allocs);
-	put_number(out, max(row->allocs - row->objects, 0LL));
-	put_number(out, row->failed);
-	put_number(out, row->peak);
-	put_number(out, row->grown_bytes);
-	put_number(out, row->grown_objects);
-	put_number(out, ks_snapshot_per_hour(snapshot, row->grown_bytes));
-	put_number(out, row->rising);
+	ks_tsv_text(out, ks_kind_names[key->kind]);
+	ks_tsv_text(out, ks_label_text(key->cache));
+	ks_tsv_number(out, READ_ONCE(row->site->merged));
+	ks_tsv_number(out, key->reclaimable);
+	ks_tsv_text(out, ks_label_text(ks_context_module(context, &unloaded)));
+	ks_tsv_number(out, unloaded);
+	ks_tsv_text(out, ks_level_names[context->level]);
+	ks_tsv_text(out, ks_label_text(key->owner));
+	ks_tsv_number(out, row->bytes);
+	ks_tsv_number(out, row->objects);
+	ks_tsv_number(out, row->requested);
+	ks_tsv_number(out, row->allocs);
+	ks_tsv_number(out, max(row->allocs - row->objects, 0LL));
+	ks_tsv_number(out, row->failed);
+	ks_tsv_number(out, row->peak);
+	ks_tsv_number(out, row->grown_bytes);
+	ks_tsv_number(out, row->grown_objects);
+	ks_tsv_number(out, ks_snapshot_per_hour(snapshot, row->grown_bytes));
+	ks_tsv_number(out, row->rising);
 	seq_putc(out, '\t');
 	ks_print_classes(out, row->ages);
 	seq_putc(out, '\t');
 	ks_print_classes(out, row->lifetimes);
-	put_number(out, row->estimated);
-	put_text(out, ks_cut_names[context->cut]);
-	put_number(out, row->max_shift ? BIT(row->max_shift) : 0);
-	put_number(out, row->missed_frees);
-	put_number(out, row->steady);
+	ks_tsv_number(out, row->estimated);
+	ks_tsv_text(out, ks_cut_names[context->cut]);
+	ks_tsv_number(out, row->max_shift ? BIT(row->max_shift) : 0);
+	ks_tsv_number(out, row->missed_frees);
+	ks_tsv_number(out, row->steady);
 	seq_putc(out, '\t');
 	ks_print_cache(out, row->site);
 	ks_print_scan_columns(out, snapshot, row->site->handle);
-	seq_putc(out, '\t');
-	for (at = 0; at < context->depth; at++) {
-		if (at)
-			seq_putc(out, ';');
-		ks_print_frame(out, context, at);
-	}
-	seq_putc(out, '\n');
+	ks_tsv_stack(out, context);
 }
 
 const struct ks_report ks_tsv_report = {

@@ -163,6 +163,16 @@ static inline u32 ks_sites_end(const struct ks_sites *sites)
 	return ks_arena_end(&sites->arena);
 }
 
+/* While sites have successors: the site that @handle is to be, or 0 if it is 0 or to be forgotten. */
+static inline u32 ks_site_now(const struct ks_sites *sites, u32 handle)
+{
+	u32 successor = handle ? ks_site(sites, handle)->successor : 0;
+
+	if (!successor)
+		return handle;
+	return successor < ks_sites_end(sites) ? successor : 0;
+}
+
 /* Where this CPU keeps its counters for @handle, if it has any. This reads no site. */
 static __always_inline struct ks_site_pcp *ks_sites_pcp(struct ks_sites *sites, u32 handle)
 {

@@ -8,12 +8,13 @@
 #include "record/profile.h"
 #include "recording.h"
 #include "scan/scan.h"
+#include "survey/survey.h"
 
-#define COMMANDS "start, stop, reset, baseline or scan"
+#define COMMANDS "start, stop, reset, baseline, survey or scan"
 
-enum command { START, STOP, RESET, BASELINE, SCAN };
+enum command { START, STOP, RESET, BASELINE, SURVEY, SCAN };
 
-static const char *const names[] = { "start", "stop", "reset", "baseline", "scan" };
+static const char *const names[] = { "start", "stop", "reset", "baseline", "survey", "scan" };
 
 static int reset_profile(void)
 {
@@ -52,6 +53,8 @@ int ks_command(const char *input)
 		command = match_string(names, ARRAY_SIZE(names), text);
 	if (command < 0)
 		return ks_input_refuse("command", input, COMMANDS);
+	if (command == SURVEY)
+		return ks_survey();
 	if (command == SCAN)
 		return ks_scan();
 

@@ -3,7 +3,7 @@
 
 #include "notifier.h"
 #include "record/merge.h"
-#include "scan/scan.h"
+#include "recording.h"
 #include "stack/descriptors.h"
 #include "stack/text.h"
 
@@ -42,7 +42,7 @@ static int on_module(struct notifier_block *block, unsigned long state, void *ar
 			ks_restore_frames(&profile->stacks, module);
 			ks_text_add(module);
 		} else if (state == MODULE_STATE_GOING) {
-			ks_retire_module(profile, module->name, ks_scan_follow_sites);
+			ks_retire_module(profile, module->name, ks_recording_follow_sites);
 		}
 	}
 	mutex_unlock(&ks_lock);

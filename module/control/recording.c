@@ -4,6 +4,13 @@
 #include "record/merge.h"
 #include "recording.h"
 #include "scan/scan.h"
+#include "survey/survey.h"
+
+void ks_recording_follow_sites(const struct ks_sites *sites)
+{
+	ks_survey_follow(ks_last_survey.survey, sites);
+	ks_scan_follow_sites(sites);
+}
 
 int ks_config_apply(struct ks_config *draft)
 {
@@ -50,7 +57,7 @@ int ks_config_apply(struct ks_config *draft)
 
 	ks_probes_detach_except(draft->track);
 	if (old_track & ~draft->track)
-		ks_forget_kinds(profile, old_track & ~draft->track, ks_scan_follow_sites);
+		ks_forget_kinds(profile, old_track & ~draft->track, ks_recording_follow_sites);
 	return 0;
 }
 
@@ -70,6 +77,7 @@ static int start_profile(void)
 		ks_bloom_saturate(&profile->sampled);
 	profile->earlier_probe_misses = ks_probes_missed();
 	ks_scan_discard(NULL);
+	ks_survey_discard(NULL);
 	ks_profile_publish(profile);
 	ks_meminfo_read(&profile->meminfo);
 	return 0;
@@ -85,6 +93,8 @@ int ks_recording_reset(void)
 		return err;
 	if (ks_last_scan.findings)
 		ks_scan_discard("its memory was needed for a reset");
+	if (ks_last_survey.survey)
+		ks_survey_discard("its memory was needed for a reset");
 	/* A table that is being replaced, or has just been, takes its room twice. */
 	old = ks_profile_get();
 	ks_objects_walk_begin(&old->objects, &walk);
@@ -102,6 +112,7 @@ void ks_recording_end(void)
 	ks_probes_detach_except(0);
 	ks_profile_publish(NULL);
 	ks_scan_discard(NULL);
+	ks_survey_discard(NULL);
 }
 
 void ks_recording_check(void)

@@ -4,13 +4,16 @@
 #define KS_RECORDING_H
 
 #include "record/config.h"
+#include "record/merge.h"
 
 /* Put a draft in force, and attach the hooks that it needs. On failure nothing has changed. */
 int ks_config_apply(struct ks_config *draft);
 /* Start an empty profile, in place of the one in force if there is one. That stays on failure. */
 int ks_recording_reset(void);
-/* Detach all hooks, and let go of the profile and the last scan. */
+/* Detach all hooks, and let go of the profile, the last survey and the last scan. */
 void ks_recording_end(void);
+/* For whatever keeps the handles of sites, while those have successors. */
+ks_merge_follow_t ks_recording_follow_sites;
 /* Look for a gap in the recording that no setting has caused. */
 void ks_recording_check(void);
 

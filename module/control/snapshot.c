@@ -8,6 +8,7 @@
 #include "recording.h"
 #include "snapshot.h"
 #include "stack/descriptors.h"
+#include "survey/survey.h"
 
 struct collection {
 	struct ks_snapshot *snapshot;
@@ -19,6 +20,7 @@ void ks_snapshot_free(struct ks_snapshot *snapshot)
 {
 	ks_pool_destroy(&snapshot->pool);
 	ks_findings_put(snapshot->scan.findings);
+	ks_survey_put(snapshot->survey);
 	ks_profile_put(snapshot->profile);
 	ks_budget_free(&ks_budget, snapshot, sizeof(*snapshot));
 }
@@ -137,6 +139,8 @@ static int collect(struct ks_snapshot *snapshot, unsigned int parts)
 	snapshot->breaks = profile->breaks;
 	ks_sites_flush(&profile->sites);
 	ks_sites_walk(&profile->sites, count_inexact, snapshot);
+	snapshot->survey = ks_survey_get(ks_last_survey.survey);
+	snapshot->survey_failure = ks_last_survey.failure;
 	if (ks_scan_view_take(snapshot, parts))
 		return -ENOMEM;
 	return parts & KS_TAKE_ROWS ? collect_rows(snapshot, parts) : 0;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * All that a report is given: the profile and the last scan as they stood when its file
- * was opened. Stacks and names never change, so a snapshot copies only the figures.
+ * All that a report is given: the profile, the last survey and the last scan as they stood
+ * when its file was opened. Stacks and names never change, so a snapshot copies only the figures.
  */
 #ifndef KS_SNAPSHOT_H
 #define KS_SNAPSHOT_H
@@ -12,6 +12,7 @@
 #include "record/config.h"
 #include "record/stats.h"
 #include "scan_view.h"
+#include "survey/result.h"
 #include "tables/pool.h"
 
 /* A site's figures, in whole objects. */
@@ -64,6 +65,8 @@ struct ks_snapshot {
 	unsigned long breaks;
 	struct ks_meminfo meminfo_before;	/* at the load or reset */
 	struct ks_scan_view scan;
+	struct ks_survey *survey;		/* the last, or NULL */
+	const char *survey_failure;
 
 	/* Sites that have seen any allocation. Reports may sort and shorten @rows. */
 	struct ks_row **rows;

@@ -92,6 +92,7 @@ void ks_meminfo_read(struct ks_meminfo *meminfo)
 	char *text = ks_budget_alloc(&ks_budget, BUFFER);
 
 	*meminfo = (struct ks_meminfo){ .own = atomic_long_read(&ks_budget.used) };
+	meminfo->free_on_cpus = free_on_cpus();
 	if (!text)
 		return;
 	meminfo->known = read_meminfo(text);

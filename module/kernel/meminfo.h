@@ -19,11 +19,13 @@ enum ks_meminfo_line {
  * struct ks_meminfo - bytes in use at one time
  * @known: /proc could be read
  * @lines: from /proc/meminfo
+ * @free_on_cpus: the free pages that CPUs keep for themselves; set even if the lines are not
  * @own: what our budget had handed out
  */
 struct ks_meminfo {
 	bool known;
 	s64 lines[KS_MEM_LINES];
+	s64 free_on_cpus;
 	s64 own;
 };
 

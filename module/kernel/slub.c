@@ -26,6 +26,7 @@ static const struct {
 	{ "kmem_cache.sheaf_capacity", &ks_slub_layout.sheaf_capacity },
 	{ "kmem_cache.allocflags", &ks_slub_layout.allocflags },
 	{ "kmem_cache.refcount", &ks_slub_layout.refcount },
+	{ "kmem_cache.red_left_pad", &ks_slub_layout.red_left_pad },
 	{ "kmem_cache.name", &ks_slub_layout.name },
 	{ "kmem_cache.list", &ks_slub_layout.list },
 	{ "kmem_cache.random", &ks_slub_layout.random },
@@ -117,6 +118,8 @@ static bool find_layout(const struct kmem_cache *cache, const void *object)
 				    sizeof(cache));
 	if (!layout->object_size || !layout->slab_cache)
 		return false;
+	/* After the constructor, the size in use and the alignment. */
+	layout->red_left_pad = ctor + sizeof(constructor) + 2 * sizeof(u32);
 	layout->name = search_name(cache, ctor + sizeof(constructor));
 	/* Padding may follow the reference count. */
 	layout->refcount = ctor - sizeof(int);

@@ -21,6 +21,7 @@ struct ks_slub_layout {
 	unsigned int sheaf_capacity;
 	unsigned int allocflags;
 	unsigned int refcount;
+	unsigned int red_left_pad;
 	unsigned int name;
 	unsigned int list;
 	unsigned int random;
@@ -35,6 +36,13 @@ struct ks_slub_layout {
 	unsigned int sheaf_objects;
 };
 
+/* The field `counters` of a slab. A frozen slab belongs to a CPU. */
+struct ks_slab_counters {
+	u32 in_use:16;
+	u32 slots:15;
+	u32 frozen:1;
+};
+
 struct ks_cache_facts {
 	const char *name;
 	u32 unit;			/* 0 for a kmalloc of whole pages */
@@ -47,12 +55,14 @@ struct ks_cache_facts {
  * @start: the address of the first
  * @slot_size: 0 if the slab's bookkeeping could not be read
  * @slots: how many there are; 0 likewise
+ * @certain: no CPU owns the slab, and its list adds up, so @free lacks none but those in sheaves
  * @free: a bit for each that was seen to be free. Any other may be in use
  */
 struct ks_slab {
 	unsigned long start;
 	u32 slot_size;
 	u32 slots;
+	bool certain;
 	DECLARE_BITMAP(free, KS_MAX_SLAB_SLOTS);
 };
 

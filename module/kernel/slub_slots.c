@@ -10,12 +10,6 @@
 #include "compat.h"
 #include "slub.h"
 
-struct counters {
-	u32 in_use:16;
-	u32 slots:15;
-	u32 frozen:1;
-};
-
 /* What it takes to follow a slab's lists. */
 struct lists {
 	const struct ks_ram *ram;
@@ -76,9 +70,10 @@ static bool is_opaque(const struct ks_ram *ram, unsigned long cache)
 
 static void find_free_slots(struct lists *lists, const struct page *head, struct ks_slab *slab)
 {
-	struct counters counters = KS_SLUB_FIELD(head, struct counters, counters);
+	struct ks_slab_counters counters = KS_SLUB_FIELD(head, struct ks_slab_counters, counters);
 	unsigned long freelist = KS_SLUB_FIELD(head, unsigned long, freelist);
 
+	slab->certain = !freelist && !counters.frozen && counters.in_use == slab->slots;
 	if ((!freelist && !counters.frozen) ||
 	    !ks_slub_peek(lists->ram, &lists->link_offset, lists->cache, free_pointer) ||
 	    lists->link_offset >= slab->slot_size ||
@@ -87,6 +82,8 @@ static void find_free_slots(struct lists *lists, const struct page *head, struct
 		return;
 	if (follow(lists, freelist, slab->free) != slab->slots - counters.in_use)
 		bitmap_zero(slab->free, slab->slots);
+	else
+		slab->certain = !counters.frozen;
 	if (counters.frozen)
 		follow_cpus(lists, slab->free);
 }
@@ -99,7 +96,7 @@ bool ks_slab_read(const struct ks_ram *ram, unsigned long pfn, const struct page
 	if (is_opaque(ram, lists.cache))
 		return false;
 	slab->start = (unsigned long)__va(PFN_PHYS(pfn));
-	slab->slots = KS_SLUB_FIELD(head, struct counters, counters).slots;
+	slab->slots = KS_SLUB_FIELD(head, struct ks_slab_counters, counters).slots;
 	if (!ks_slub_peek(ram, &slab->slot_size, lists.cache, size) ||
 	    (u64)slab->slots * slab->slot_size > PAGE_SIZE << order) {
 		slab->slots = 0;

@@ -48,11 +48,6 @@ void ks_findings_follow(struct ks_findings *findings, const struct ks_sites *sit
 {
 	u32 handle;
 
-	for (handle = 1; findings && handle < findings->handles; handle++) {
-		u32 *now = &findings->moved[handle];
-		u32 successor = *now ? ks_site(sites, *now)->successor : 0;
-
-		if (successor)
-			*now = successor < ks_sites_end(sites) ? successor : 0;
-	}
+	for (handle = 1; findings && handle < findings->handles; handle++)
+		findings->moved[handle] = ks_site_now(sites, findings->moved[handle]);
 }

@@ -9,6 +9,7 @@
 #include "scan.h"
 #include "stack/descriptors.h"
 #include "summarize.h"
+#include "survey/survey.h"
 #include "wipe.h"
 
 /* In the scan's own pool, as it is full of addresses. */
@@ -28,9 +29,6 @@ static struct {
 } running;
 
 struct ks_last_scan ks_last_scan;
-
-/* One scan at a time. Taken before ks_lock. */
-static DEFINE_MUTEX(scan_lock);
 
 static noinline int run_steps(struct scan *scan, struct ks_findings *findings,
 			      const char **inconclusive)
@@ -98,7 +96,7 @@ static void end(struct ks_profile *profile, int err, const char *inconclusive)
 	guard(mutex)(&ks_lock);
 
 	if (err)
-		inconclusive = err == -EINTR ? "it was interrupted" : "it ran out of memory";
+		inconclusive = ks_failure_of(err);
 	/* After a reset, the result is of no use. */
 	if (profile == ks_profile_locked()) {
 		ks_scan_discard(inconclusive);
@@ -116,7 +114,7 @@ int ks_scan(void)
 	struct ks_profile *profile;
 	int err = 0;
 
-	if (mutex_lock_interruptible(&scan_lock))
+	if (mutex_lock_interruptible(&ks_survey_lock))
 		return -EINTR;
 	profile = ks_profile_get();
 	if (profile && !inconclusive) {
@@ -127,7 +125,7 @@ int ks_scan(void)
 	if (profile)
 		end(profile, err, inconclusive);
 	ks_profile_put(profile);
-	mutex_unlock(&scan_lock);
+	mutex_unlock(&ks_survey_lock);
 	if (err == -ENOMEM)
 		pr_err_ratelimited("no memory to scan: close open reports, or raise max_memory\n");
 	return err;

@@ -13,8 +13,8 @@ from vm.kernels import ROOT
 
 # From the bottom. A part may include those on earlier lines, and none on its own.
 LAYERS = [{"tables"}, {"module/kallsites.h"}, {"module/kernel"}, {"module/stack"},
-          {"module/record"}, {"module/hooks", "module/scan"}, {"module/control"}, {"debugfs"},
-          {"module/main.c"}]
+          {"module/record"}, {"module/survey"}, {"module/hooks", "module/scan"},
+          {"module/control"}, {"debugfs"}, {"module/main.c"}]
 LAYER = {part: number for number, parts in enumerate(LAYERS) for part in parts}
 SOURCES = [path.relative_to(ROOT) for top in ("tables", "module", "debugfs")
            for path in (ROOT / top).rglob("*.[ch]") if not path.name.endswith(".mod.c")]

@@ -24,8 +24,8 @@ from workload import stress
 PARAMETERS = "/sys/module/kallsites_torture/parameters"
 SEED = int(os.environ.get("TORTURE_SEED", 1))
 PATIENCE = 3600
-REPORTS = ["summary", "sites", "sites.tsv", "growth", "leaks", "retainers", "folded",
-           "callgrind", "frames", "stats"]
+REPORTS = ["summary", "sites", "sites.tsv", "growth", "leaks", "retainers", "survey", "survey.tsv",
+           "folded", "callgrind", "frames", "stats"]
 SOURCES = ["slab", "bulk", "page", "vmalloc", "percpu"]
 X86 = ["6.1", "6.12", "6.12-rt", "debug", "kcsan", "frame-pointer"]
 RUNS = ["slice", pytest.param("heavy", marks=pytest.mark.slow)]

@@ -20,7 +20,8 @@ static int planted_run(const char *line, const struct kernel_param *unused)
 	if (sscanf(line, "%31s %u", name, &count) != 2)
 		return -EINVAL;
 	op = find_in(planted_lost_ops, name) ?: find_in(planted_held_ops, name) ?:
-	     find_in(planted_disguised_ops, name) ?: find_in(planted_thread_ops, name);
+	     find_in(planted_disguised_ops, name) ?: find_in(planted_thread_ops, name) ?:
+	     find_in(planted_owned_ops, name);
 	if (!op)
 		return -EINVAL;
 	while (count--) {
@@ -51,6 +52,7 @@ module_init(planted_init);
 static void __exit planted_exit(void)
 {
 	planted_threads_exit();
+	planted_owned_exit();
 	planted_disguised_exit();
 	planted_held_exit();
 	planted_lost_exit();

@@ -30,13 +30,14 @@ struct planted_op {
 #define PLANTED_OP(name) { #name, planted_##name }
 
 extern const struct planted_op planted_lost_ops[], planted_held_ops[], planted_thread_ops[];
-extern const struct planted_op planted_disguised_ops[];
+extern const struct planted_op planted_disguised_ops[], planted_owned_ops[];
 
 int planted_lost_init(void);
 void planted_lost_exit(void);
 int planted_held_init(void);
 void planted_held_exit(void);
 void planted_disguised_exit(void);
+void planted_owned_exit(void);
 void planted_threads_exit(void);
 
 static __always_inline struct planted *planted_new(void)
