@@ -9,14 +9,15 @@ import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from . import VERSION, Error, diff, distribution, live, output, signals, source, streams
 from .lines import Lines
 from .source import LIVE, Source
 from .text import explained, note
 
-SOURCE = "a recording, RECORDING@N for its Nth snapshot, a saved sites.tsv, '-' or 'live'"
+SOURCE = ("a recording, RECORDING@N for its Nth snapshot, a saved sites.tsv or survey.tsv, "
+          "'-' or 'live'")
 
 
 class Parser(argparse.ArgumentParser):
@@ -45,6 +46,14 @@ def lines_of(args: argparse.Namespace) -> Lines:
     return Lines(args.debug_info, not args.no_lines)
 
 
+def look_first(args: argparse.Namespace, *sources: str) -> None:
+    """Does --scan or --survey. A scan makes a survey too."""
+    if word := next((word for word in ("scan", "survey") if vars(args).get(word)), ""):
+        if LIVE not in sources:
+            raise Error(f"--{word} needs the live module; for a recording, give it to 'record'")
+        live.command(word)
+
+
 def check_command(args: argparse.Namespace) -> None:
     from . import check
     check.main(args.ko)
@@ -59,23 +68,22 @@ def run_command(args: argparse.Namespace) -> int:
 
 def top_command(args: argparse.Namespace) -> None:
     from . import top
+    look_first(args, args.source)
     top.main(args.source, args.interval, lines_of(args))
 
 
 def record_command(args: argparse.Namespace) -> None:
     from . import record
-    record.main(args.output, args.interval, args.count, args.scan)
+    record.main(args.output, args.interval, args.count, args.scan, args.survey)
 
 
 def diff_command(args: argparse.Namespace) -> None:
+    look_first(args, args.after)
     diff.main([args.before, *filter(None, [args.after])], args.by, args.limit, lines_of(args))
 
 
 def scanned_source(args: argparse.Namespace, reports: tuple[str, ...] = ()) -> Source:
-    if args.scan:
-        if args.source != LIVE:
-            raise Error("--scan needs the live module; for a recording, give it to 'record'")
-        live.command("scan")
+    look_first(args, args.source)
     return Source(args.source, reports)
 
 
@@ -104,6 +112,7 @@ def parser() -> Parser:
     root = Parser(prog="kallsites", description="Show which call stacks own kernel memory.")
     root.add_argument("--version", action="version", version=f"kallsites {VERSION}")
     commands = root.add_subparsers(required=True, metavar="COMMAND")
+    survey: dict[str, Any] = dict(action="store_true", help="survey the memory with no site first")
     seconds = within(float, 0.1, 86400)
 
     def command(name: str, action: Callable[[argparse.Namespace], int | None], meaning: str,
@@ -141,6 +150,7 @@ def parser() -> Parser:
 
     add = command("top", top_command, "watch the sites in a terminal", reads=True)
     add("--interval", type=seconds, default=2, metavar="SECONDS", help="between updates (2)")
+    add("--survey", **survey)
 
     add = command("record", record_command, "write snapshots over time to one file", lines=False)
     add("-o", "--output", type=Path, default=Path("kallsites.rec"), metavar="FILE",
@@ -148,23 +158,27 @@ def parser() -> Parser:
     add("--interval", type=seconds, default=60, metavar="SECONDS", help="between snapshots (60)")
     add("--count", type=within(int, 1, 99999), metavar="N", help="end after N (else on Ctrl-C)")
     add("--scan", action="store_true", help="at the end, scan for leaks and add a snapshot")
+    add("--survey", action="store_true", help="survey the memory with no site for each snapshot")
 
     add = command("diff", diff_command, "compare two snapshots, or the ends of a recording")
     add("before", metavar="BEFORE", help=SOURCE)
     add("after", nargs="?", metavar="AFTER", help="the same")
-    add("--by", choices=diff.GROUPS, default="stack", help="what to total by (stack)")
+    add("--by", choices=diff.KEYS, default="stack", help="what to total by (stack)")
     add("--limit", type=within(int, 1, 10**6), default=10, metavar="N", help="changes shown (10)")
+    add("--survey", **survey)
 
     add = command("report", report_command, "write one page for a browser", reads=True)
     add("-o", "--output", default="kallsites.html", metavar="FILE", help="(kallsites.html)")
     add("--scan", action="store_true", help="scan for leaks first")
+    add("--survey", **survey)
 
     add = command("export", export_command, "convert a snapshot for other tools", reads=True)
     add("-f", "--format", required=True, choices=("pprof", "prometheus"))
     add("-o", "--output", default="-", metavar="FILE", help="(standard output)")
     add("--limit", type=within(int, 1, 1000), default=20, metavar="N",
-        help="sites, modules and caches with Prometheus series of their own (20)")
+        help="sites, groups, modules and caches with Prometheus series of their own (20)")
     add("--scan", action="store_true", help="scan for leaks first")
+    add("--survey", **survey)
     return root
 
 

@@ -35,4 +35,6 @@ def labelled(function: str, module: str) -> str:
 def function(text: str) -> str:
     """What a rebuild leaves of a frame: no offset, and no suffix such as ".isra.0"."""
     frame = parse(text)
+    if not frame.size and " " in text:
+        return text  # Words that stand in for a frame.
     return labelled(frame.symbol.partition(".")[0] or frame.symbol, frame.module)

@@ -80,7 +80,7 @@ class Gate:
             late = time.monotonic() >= deadline
             if scan:
                 live.command("scan")
-            snapshot = live.snapshot()
+            snapshot = live.snapshot(survey=False)
             left = suspects(snapshot)
             # By half time, what is not pinned has gone, and the rest has time to follow.
             if not dropped and deadline - time.monotonic() < self.options.settle / 2 and any(
@@ -109,14 +109,14 @@ class Gate:
     def measure(self, fresh: bool) -> tuple[Snapshot, Snapshot, list[Delta]]:
         """The snapshots before and after, and the sites whose objects were lost or stayed."""
         if self.options.repeat:
-            cold = live.snapshot()
+            cold = live.snapshot(survey=False)
             note("warming up")
             session.execute(self.options.command)
             self.settle(lambda now: self.grown(cold, now))
         if self.options.repeat or not fresh:
             live.command("scan")  # What is lost already is not this run's.
         live.command("baseline")
-        before = live.snapshot()
+        before = live.snapshot(survey=False)
 
         kept: Deltas = {}
         if self.options.repeat:

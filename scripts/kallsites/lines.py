@@ -15,7 +15,7 @@ from typing import NamedTuple
 from . import Error, frames
 from .dwarf import ElfFile, Line, NotElf
 from .frames import Frame
-from .sites import Site, Snapshot
+from .sites import Entry, Snapshot
 from .text import escaped, note
 
 DEBUG = Path("/usr/lib/debug")
@@ -142,7 +142,7 @@ class Lines:
         return {text: self._known.setdefault(text, found.get(frame, []))
                 for text, frame in asked.items()}
 
-    def stacks(self, snapshot: Snapshot, sites: Sequence[Site]) -> list[list[str]]:
+    def stacks(self, snapshot: Snapshot, sites: Sequence[Entry]) -> list[list[str]]:
         """Stacks for people: a row for each inlined function and for each frame."""
         stacks = [site.shown_frames for site in sites]
         found = self.resolve(snapshot, itertools.chain(*stacks))

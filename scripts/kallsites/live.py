@@ -118,15 +118,23 @@ def build_ids() -> dict[str, str]:
     return found
 
 
-def capture(reports: Iterable[str] = ()) -> Capture:
-    text = read("sites.tsv")
-    if reports and "\n# scan none\n" in text:
-        reports = [name for name in reports if name not in ("leaks", "retainers")]
+def last_survey() -> str:
+    """Empty if there is none. Release 1.0.0 has no such file."""
+    text = read("survey.tsv") if (DEBUGFS / "kallsites/survey.tsv").exists() else ""
+    return "" if "\n# survey none\n" in text else text
+
+
+def capture(reports: Iterable[str] = (), survey: bool = True) -> Capture:
+    text, surveyed = read("sites.tsv"), last_survey() if survey else ""
+    empty = ["leaks", "retainers"] * bool(reports and "\n# scan none\n" in text)
+    empty += ["survey"] * (not surveyed)
     return Capture(text, escaped(os.uname().nodename), build_ids(),
-                   {name: excerpt(name, REPORT_BYTES) for name in reports})
+                   {name: excerpt(name, REPORT_BYTES) for name in reports if name not in empty},
+                   surveyed)
 
 
-def snapshot(reports: Iterable[str] = ()) -> Snapshot:
-    taken = capture(reports)
-    parsed = tsv.parse(taken.tsv)
-    return Snapshot(parsed.facts, parsed.sites, taken.host, taken.build_ids, taken.reports)
+def snapshot(reports: Iterable[str] = (), survey: bool = True) -> Snapshot:
+    taken, parser = capture(reports, survey), tsv.Parser()
+    parsed = parser.sites(taken.tsv)
+    return Snapshot(parsed.facts, parsed.sites, taken.host, taken.build_ids, taken.reports,
+                    parser.survey(taken.survey))

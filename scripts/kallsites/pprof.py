@@ -14,7 +14,8 @@ from google.protobuf import descriptor_pb2, message_factory
 from . import frames
 from .dwarf import Line
 from .lines import Lines
-from .sites import Snapshot
+from .sites import Entry, Snapshot
+from .survey import INFERRED
 
 # The fields of pprof's profile.proto that are used, as name: (number, type). A list repeats.
 # All of its scalars are varints, so int64 stands for each.
@@ -37,6 +38,9 @@ SCHEMA: dict[str, dict[str, tuple[int, str | list[str]]]] = {
 VALUES = {"inuse_objects": ("count", "live_objects"), "inuse_space": ("bytes", "live_bytes"),
           "alloc_objects": ("count", "allocs"), "grown_space": ("bytes", "grown_bytes"),
           "lost_objects": ("count", "lost_objects"), "lost_space": ("bytes", "lost_bytes")}
+# Groups have types of their own, so that no total mixes what was seen with what is inferred.
+GROUP_VALUES = {"inferred_objects": ("count", "objects"), "inferred_space": ("bytes", "bytes"),
+                "inferred_lost_space": ("bytes", "lost_bytes")}
 MAX_NANOS = (1 << 63) - 1
 
 
@@ -63,7 +67,7 @@ def export(snapshot: Snapshot, lines: Lines) -> bytes:
     functions: dict[tuple[str, str], int] = defaultdict(itertools.count(1).__next__)
     locations: dict[str, int] = defaultdict(itertools.count(1).__next__)
 
-    for name, (unit, _) in VALUES.items():
+    for name, (unit, _) in (VALUES | GROUP_VALUES).items():
         profile.sample_type.add(type=strings[name], unit=strings[unit])
     profile.default_sample_type = strings["inuse_space"]
     profile.period_type.type, profile.period_type.unit = strings["space"], strings["bytes"]
@@ -71,21 +75,26 @@ def export(snapshot: Snapshot, lines: Lines) -> bytes:
     profile.duration_nanos = snapshot.number("recorded_seconds") * 10**9
     profile.comment.extend(strings[f"{snapshot.host or 'kallsites'}: {comment}"] for comment in
                            (f"kernel {snapshot.facts['kernel']}", snapshot.coverage(),
-                            *snapshot.caveats().values()))
+                            *snapshot.caveats().values(), *snapshot.survey_notes()))
     profile.mapping.add(id=1, filename=strings["kernel"], has_functions=1)
 
-    for site in snapshot.sites:
-        sample = profile.sample.add(
-            location_id=map(locations.__getitem__, site.shown_frames),
-            value=[getattr(site, column) for _, column in VALUES.values()])
-        for key, value in (("kind", site.kind), ("cache", site.cache_title),
-                           ("module", site.module), ("context", site.context),
-                           ("owner", site.owner), ("cut_short", site.cut_short),
-                           ("estimated", "yes" if site.estimated else "no"),
-                           ("reclaimable", "yes" if site.reclaimable else "no"),
-                           ("site", site.fingerprint), ("host", snapshot.host)):
+    def add(entry: Entry, stack: list[str], values: list[int], **tags: str) -> None:
+        sample = profile.sample.add(location_id=map(locations.__getitem__, stack), value=values)
+        for key, value in (("kind", entry.kind), ("cache", entry.cache_title),
+                           ("module", entry.module), ("host", snapshot.host),
+                           ("estimated", "yes" if entry.estimated else "no"),
+                           ("reclaimable", "yes" if entry.reclaimable else "no"), *tags.items()):
             if value:
                 sample.label.add(key=strings[key], str=strings[value])
+
+    for site in snapshot.sites:
+        add(site, site.shown_frames,
+            [getattr(site, column) for _, column in VALUES.values()] + [0] * len(GROUP_VALUES),
+            context=site.context, owner=site.owner, cut_short=site.cut_short, site=site.fingerprint)
+    for group in snapshot.groups:
+        add(group, [*group.shown_frames, INFERRED],
+            [0] * len(VALUES) + [getattr(group, column) for _, column in GROUP_VALUES.values()],
+            inferred="yes", group=group.label)
 
     for text, found in lines.resolve(snapshot, locations).items():
         location = profile.location.add(id=locations[text], mapping_id=1)

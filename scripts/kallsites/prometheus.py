@@ -4,16 +4,20 @@
 import heapq
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
-from .diff import GROUPS
+from .diff import KEYS
 from .sites import KINDS, Site, Snapshot
+from .survey import Group, Survey
 
+T = TypeVar("T")
 OTHER = "(other)"
 MAX_LABEL = 128
 MAX_CAVEATS = 16
+MAX_RAM_USES = 32
 # Metric: its column and help text.
 FIGURES = {
     "live_bytes": ("live_bytes", "Bytes allocated since recording began and not freed"),
@@ -23,6 +27,10 @@ FIGURES = {
 }
 
 
+def in_turn(rankings: list[list[T]]) -> Iterator[T]:
+    return filter(None, itertools.chain(*itertools.zip_longest(*rankings)))
+
+
 def notable(sites: list[Site], limit: int) -> Iterator[Site]:
     """Lost, growing and large sites in turn, so that large ones cannot crowd out a slow leak."""
     rankings = [
@@ -30,7 +38,44 @@ def notable(sites: list[Site], limit: int) -> Iterator[Site]:
         heapq.nlargest(limit, (s for s in sites if s.grown_bytes > 0 and not s.reclaimable),
                        key=lambda s: (s.rising_intervals, s.grown_bytes)),
         heapq.nlargest(limit, (s for s in sites if s.live_bytes), key=lambda s: s.live_bytes)]
-    return filter(None, itertools.chain(*itertools.zip_longest(*rankings)))
+    return in_turn(rankings)
+
+
+def add_survey(survey: Survey, limit: int, gauge: Callable[..., Gauge]) -> None:
+    for name, value, meaning in (
+            ("timestamp_seconds", survey.time, "When the last survey was made"),
+            ("complete", survey.complete, "1 unless the last survey failed"),
+            ("scanned", survey.scanned, "1 if a conclusive scan judged its groups")):
+        gauge(f"survey_{name}", meaning).set(value)
+    ram = gauge("ram_bytes", "All of RAM by its use, at the last survey", ["use"])
+    for rank, (use, total) in enumerate(survey.ram().items(), 1):
+        ram.labels(use[:MAX_LABEL] if rank < MAX_RAM_USES else OTHER).inc(total)
+
+    alike: dict[str, list[Group]] = {}
+    for group in survey.groups:
+        alike.setdefault(group.label, []).append(group)
+    # The lost and the large in turn; unreclaimable ones go first.
+    rankings = [heapq.nlargest(limit, (n for n in alike if any(g.lost_bytes for g in alike[n])),
+                               key=lambda n: sum(g.lost_bytes for g in alike[n])),
+                heapq.nlargest(limit, alike, key=lambda n: (not alike[n][0].reclaimable,
+                                                            sum(g.bytes for g in alike[n])))]
+    series: dict[tuple[str, ...], list[Group]] = {}
+    for label in list(dict.fromkeys(in_turn(rankings)))[:limit]:
+        first = alike[label][0]
+        symbol = "" if first.likely_function else first.symbols.partition(";")[0]
+        series[label, first.likely_function, symbol, first.module, first.kind, first.cache_title,
+               "yes" if first.reclaimable else "no"] = alike.pop(label)
+    series[(OTHER, *[""] * 6)] = list(itertools.chain(*alike.values()))
+    for column, meaning in (("bytes", "Bytes"), ("objects", "Objects"),
+                            ("lost_bytes", "Unreachable bytes")):
+        metric = gauge(f"inferred_{column}", f"{meaning} with no site, by inferred group", [
+            "group", "likely_function", "symbol", "module", "kind", "cache", "reclaimable"])
+        for values, members in series.items():
+            metric.labels(*(value[:MAX_LABEL] for value in values)).inc(
+                sum(getattr(group, column) for group in members))
+    metric = gauge("inferred_estimated", "1 if the group's figures are estimates", ["group"])
+    for values, members in series.items():
+        metric.labels(values[0]).set(any(group.estimated for group in members))
 
 
 def export(snapshot: Snapshot, limit: int) -> bytes:
@@ -77,7 +122,7 @@ def export(snapshot: Snapshot, limit: int) -> bytes:
     for by in ("module", "cache"):
         totals: Counter[str] = Counter()
         for site in snapshot.sites:
-            totals[GROUPS[by](site)] += site.live_bytes
+            totals[KEYS[by](site)] += site.live_bytes
         metric = gauge(f"{by}_live_bytes", f"{FIGURES['live_bytes'][1]}, by {by}", [by])
         for rank, (name, total) in enumerate(totals.most_common()):
             metric.labels(name[:MAX_LABEL] if rank < limit else OTHER).inc(total)
@@ -100,4 +145,6 @@ def export(snapshot: Snapshot, limit: int) -> bytes:
         metric = gauge(f"site_{name}", meaning, ["site"])
         for key, members in groups.items():
             metric.labels(key[0]).set(any(getattr(site, name) for site in members))
+    if snapshot.survey:
+        add_survey(snapshot.survey, limit, gauge)
     return generate_latest(registry)

@@ -17,13 +17,15 @@ from .text import counted, explained, note, size
 
 
 def take_snapshots(writer: Writer, path: Path, interval: float, count: int | None,
-                   scan: bool) -> None:
+                   scan: bool, survey: bool) -> None:
     # Blocked, these can only end the wait between two snapshots.
     signals.block()
     due, stopped = time.monotonic(), False
     told: dict[str, str] = {}
     for number in itertools.count(1):
         last = stopped or number == count
+        if survey and not (last and scan):
+            live.command("survey")
         if last and scan:
             # Should the scan fail or be interrupted, this moment is on disk.
             writer.add(live.capture())
@@ -43,7 +45,7 @@ def take_snapshots(writer: Writer, path: Path, interval: float, count: int | Non
         stopped = signal.sigtimedwait(signals.STOP, max(due - time.monotonic(), 0)) is not None
 
 
-def main(path: Path, interval: float, count: int | None, scan: bool) -> None:
+def main(path: Path, interval: float, count: int | None, scan: bool, survey: bool) -> None:
     live.require()
     try:
         file = io.FileIO(path, "x")
@@ -52,7 +54,7 @@ def main(path: Path, interval: float, count: int | None, scan: bool) -> None:
     writer = None
     try:
         with file:
-            take_snapshots(writer := Writer(file), path, interval, count, scan)
+            take_snapshots(writer := Writer(file), path, interval, count, scan, survey)
     except (OSError, Error) as error:
         kept = counted(writer.snapshots if writer else 0, "whole snapshot")
         why = explained(error) if isinstance(error, OSError) else error

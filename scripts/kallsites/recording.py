@@ -2,7 +2,8 @@
 """The recording format: a gzip member for the header, and one for each snapshot.
 
 A snapshot is a line of JSON. Stacks are most of a sites.tsv and seldom change,
-so each is stored once and rows refer to it by number. See docs/command.md.
+so each is stored once and rows refer to it by number. A survey is stored with the
+first snapshot that has it, and stands until another takes its place. See docs/command.md.
 """
 
 import gzip
@@ -12,6 +13,7 @@ import os
 import re
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import IO, Any, NamedTuple
 
 from . import Error, tsv
@@ -29,12 +31,14 @@ CHUNK = 1 << 16
 
 
 class Capture(NamedTuple):
-    """A snapshot whose sites.tsv is still text."""
+    """A snapshot whose tables are still text."""
 
     tsv: str
     host: str
     build_ids: dict[str, str]
     reports: dict[str, str]
+    # Empty if there is none.
+    survey: str = ""
 
 
 class Writer:
@@ -42,6 +46,7 @@ class Writer:
         self._file = file
         self._numbers: dict[str, int] = {}
         self._stack_bytes = 0
+        self._survey = ""
         self.snapshots = 0
         self._append(f"{TITLE} {VERSION}\n")
 
@@ -52,21 +57,27 @@ class Writer:
         if self._file.seekable():
             os.fsync(self._file.fileno())
 
-    def add(self, capture: Capture) -> None:
-        """Takes the module's own text. On return the snapshot is on disk."""
-        lines = capture.tsv.split("\n")
+    def _numbered(self, text: str, layout: tsv.Layout) -> str:
+        lines = text.split("\n")
         table = next(i for i, line in enumerate(lines) if not line.startswith("#"))
-        column = lines[table].split("\t").index("stack")
-        known = len(self._numbers)
+        column = lines[table].split("\t").index(layout.stack)
         for i in range(table + 1, len(lines) - 1):
             cells = lines[i].split("\t")
             cells[column] = str(self._numbers.setdefault(cells[column], len(self._numbers)))
             lines[i] = "\t".join(cells)
+        return "\n".join(lines)
+
+    def add(self, capture: Capture) -> None:
+        """Takes the module's own text. On return the snapshot is on disk."""
+        known = len(self._numbers)
+        tables = {"sites": self._numbered(capture.tsv, tsv.SITES)}
+        if capture.survey != self._survey:
+            tables["survey"] = capture.survey and self._numbered(capture.survey, tsv.SURVEY)
+            self._survey = capture.survey
         stacks = list(self._numbers)[known:]
         self._stack_bytes += sum(map(len, stacks))
         line = json.dumps({"host": capture.host, "build_ids": capture.build_ids,
-                           "reports": capture.reports, "stacks": stacks,
-                           "sites": "\n".join(lines)}) + "\n"
+                           "reports": capture.reports, "stacks": stacks, **tables}) + "\n"
         require_within_limits(self.snapshots + 1, len(self._numbers),
                               max(self._stack_bytes, len(line)))
         self._append(line)
@@ -131,6 +142,7 @@ def checked_record(data: bytearray) -> dict[str, Any]:
         names = [record["host"], *record["stacks"], *record["build_ids"],
                  *record["build_ids"].values(), *record["reports"]]
         whole = (isinstance(record["stacks"], list) and isinstance(record["sites"], str)
+                 and isinstance(record.get("survey", ""), str)
                  and all(name.isascii() and name.isprintable() for name in names)
                  and all(map(tsv.is_plain, record["reports"].values())))
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
@@ -145,7 +157,8 @@ class Reader:
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
-        self._offsets: list[int] = []
+        # For each snapshot: where it is, and where the one is that stores its survey, or 0.
+        self._offsets: list[tuple[int, int]] = []
         self._stacks: dict[str, str] = {}
         self._parser = tsv.Parser(self._stacks.__getitem__)
         # "cut off" or "damaged", if the file goes on after the last whole snapshot.
@@ -165,22 +178,32 @@ class Reader:
         if header[1].decode() != VERSION:
             raise Error(f"recording version {header[1].decode()} is not the version {VERSION} "
                         "that this command reads; use the command that recorded it")
-        stack_bytes = 0
+        stack_bytes = survey_offset = 0
         for offset, data in found:
-            for stack in checked_record(data)["stacks"]:
+            record = checked_record(data)
+            for stack in record["stacks"]:
                 self._stacks[str(len(self._stacks))] = stack
                 stack_bytes += len(stack)
-            self._offsets.append(offset)
+            if "survey" in record:
+                survey_offset = offset
+            self._offsets.append((offset, survey_offset))
             require_within_limits(len(self), len(self._stacks), stack_bytes)
 
     def __len__(self) -> int:
         return len(self._offsets)
 
-    def __getitem__(self, index: int) -> Snapshot:
-        record = checked_record(next(members(self._file, self._offsets[index]))[1])
+    def _record(self, offset: int) -> dict[str, Any]:
+        return checked_record(next(members(self._file, offset))[1])
+
+    def snapshot(self, index: int, survey: bool) -> Snapshot:
+        offset, survey_offset = self._offsets[index]
+        record = self._record(offset)
         try:
-            parsed = self._parser.parse(record["sites"])
+            found = self._parser.sites(record["sites"])
+            if survey and survey_offset:
+                stored = record if survey_offset == offset else self._record(survey_offset)
+                found.survey = self._parser.survey(stored["survey"])
         except KeyError:
             raise Error("a row names a stack that is not stored; get the original file") from None
-        return Snapshot(parsed.facts, parsed.sites, record["host"], record["build_ids"],
-                        record["reports"])
+        return replace(found, host=record["host"], build_ids=record["build_ids"],
+                       reports=record["reports"])

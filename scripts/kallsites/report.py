@@ -4,17 +4,18 @@
 import heapq
 from array import array
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import jinja2
 
 from . import Error, frames
 from .diff import describe
 from .lines import Lines
-from .sites import Site, Snapshot
+from .sites import Entry, Site, Snapshot
 from .source import Source
+from .survey import INFERRED, Group
 from .text import ESTIMATES, about, counted, size
 
 PAGE = Path(__file__).with_name("page")
@@ -26,7 +27,7 @@ CHART_SITES = 8
 CHART_ROWS = 2_000_000
 CHART_POINTS = 20, 200
 FLAME_SITES = 5000
-SMALLER = "(smaller sites)"
+SMALLER = "(smaller ones)"
 # Name: what a site weighs in that flame graph.
 FLAMES: dict[str, Callable[[Site], int]] = {
     "Unreclaimable": lambda s: 0 if s.reclaimable else s.live_bytes,
@@ -34,22 +35,39 @@ FLAMES: dict[str, Callable[[Site], int]] = {
     "Grown": lambda s: 0 if s.reclaimable else s.grown_bytes,
     "Lost": lambda s: s.lost_bytes,
 }
+SITE_TABLES: dict[str, Callable[[Site], int]] = {
+    **FLAMES, "Retained": lambda s: 0 if s.reclaimable else s.held_bytes}
+# The first is a flame graph too.
+GROUP_TABLES: dict[str, Callable[[Group], int]] = {
+    "Inferred": lambda g: 0 if g.reclaimable else g.bytes,
+    "Inferred-reclaimable": lambda g: g.bytes if g.reclaimable else 0,
+    "Inferred-lost": lambda g: g.lost_bytes,
+}
+E = TypeVar("E", bound=Entry)
 
 
-def largest(sites: list[Site], weight: Callable[[Site], int], count: int) -> list[Site]:
+def largest(sites: Sequence[E], weight: Callable[[E], int], count: int) -> list[E]:
     return heapq.nlargest(count, (s for s in sites if weight(s) > 0), key=weight)
 
 
-def title(site: Site) -> str:
+def ranked(entries: Sequence[E],
+           tables: dict[str, Callable[[E], int]]) -> dict[str, Sequence[Entry]]:
+    return {name: largest(entries, weight, TABLE_ROWS) for name, weight in tables.items()}
+
+
+def title(site: Entry) -> str:
     """The allocator's caller, which is often a helper, and a caller of it that says more.
 
     That is the first in a module, or else the first whose name shares no word with it.
     """
-    functions = list(map(frames.function, site.frames))
+    if not site.stack:
+        return site.function
+    functions = list(map(frames.function, site.stack.split(";")))
     words = set(functions[0].split("_")) - {""}
     callers = [*(f for f in functions if f.endswith("]")),
                *(f for f in functions if words.isdisjoint(f.split("_")))]
-    return " \N{LEFTWARDS ARROW} ".join(dict.fromkeys((functions[0], *callers[:1])))
+    return ("likely " * isinstance(site, Group)
+            + " \N{LEFTWARDS ARROW} ".join(dict.fromkeys((functions[0], *callers[:1]))))
 
 
 def timeline(source: Source, last: Snapshot) -> dict[str, Any]:
@@ -65,7 +83,8 @@ def timeline(source: Source, last: Snapshot) -> dict[str, Any]:
     times, points = [], []
     estimated = set()
     for step in range(count):
-        snapshot = last if step == count - 1 else source[step * (len(source) - 1) // (count - 1)]
+        index = step * (len(source) - 1) // (count - 1)
+        snapshot = last if step == count - 1 else source.snapshot(index, survey=False)
         point = array("d", bytes(8 * len(examples)))
         for site in snapshot.sites:
             if site.live_bytes and not site.reclaimable:
@@ -99,17 +118,19 @@ def timeline(source: Source, last: Snapshot) -> dict[str, Any]:
 def flames(snapshot: Snapshot, lines: Lines) -> dict[str, Any]:
     """Each site as its bytes, 1 for an estimate, and frame numbers, outermost first."""
     numbers: dict[str, int] = defaultdict(lambda: len(numbers))
-    graphs = {}
-    for name, weight in FLAMES.items():
-        if name == "Lost" and not snapshot.scanned:
-            continue
-        shown = largest(snapshot.sites, weight, FLAME_SITES)
-        graph = [[weight(site), site.estimated,
-                  *map(numbers.__getitem__, reversed(site.shown_frames))]
-                 for site in shown]
-        if rest := sum(max(weight(s), 0) for s in snapshot.sites) - sum(map(weight, shown)):
-            graph.append([rest, snapshot.number("estimated"), numbers[SMALLER]])
-        graphs[name] = graph
+
+    def graph(entries: Sequence[E], weight: Callable[[E], int], *root: str) -> list[list[int]]:
+        shown = largest(entries, weight, FLAME_SITES)
+        stacks = [(weight(e), e.estimated, e.shown_frames) for e in shown]
+        if rest := sum(max(weight(e), 0) for e in entries) - sum(map(weight, shown)):
+            stacks.append((rest, snapshot.has_estimates, [SMALLER]))
+        return [[count, int(estimated), *map(numbers.__getitem__, (*root, *reversed(stack)))]
+                for count, estimated, stack in stacks]
+
+    graphs = {name: graph(snapshot.sites, weight) for name, weight in FLAMES.items()
+              if snapshot.has_sites and (name != "Lost" or snapshot.scanned)}
+    if snapshot.survey:
+        graphs["Inferred"] = graph(snapshot.groups, GROUP_TABLES["Inferred"], INFERRED)
     # For each frame, [name, place] of its function and of those inlined into it.
     boxes = []
     for text, found in lines.resolve(snapshot, numbers).items():
@@ -131,26 +152,31 @@ def chart_js() -> str:
 def render(source: Source, lines: Lines) -> str:
     snapshot = source[-1]
     data = {"timeline": timeline(source, snapshot), **flames(snapshot, lines)}
-    tables = {name: largest(snapshot.sites, weight, TABLE_ROWS) for name, weight in {
-        **FLAMES, "Retained": lambda s: 0 if s.reclaimable else s.held_bytes}.items()}
-    listed = list(dict.fromkeys(site for table in tables.values() for site in table))
-    by_id = {f"site {site.id}": site for site in snapshot.sites}
+    tables = ranked(snapshot.sites, SITE_TABLES) | ranked(snapshot.groups, GROUP_TABLES)
+    listed = list(dict.fromkeys(entry for table in tables.values() for entry in table))
+    by_id: dict[str, Entry] = {f"site {site.id}": site for site in snapshot.sites}
+    # A survey after the scan has numbered its groups anew.
+    if snapshot.survey and snapshot.survey.scanned:
+        by_id |= {f"group {group.id}": group for group in snapshot.groups}
 
     def named(name: str) -> str:
-        return f"{title(by_id[name])} ({name})" if name in by_id else name
+        mark = ", inferred" * name.startswith("group ")
+        return f"{title(by_id[name])} ({name}{mark})" if name in by_id else name + mark
 
-    def total(weight: Callable[[Site], int], sign: str) -> str:
-        return (about(any(s.estimated and weight(s) for s in snapshot.sites))
-                + size(sum(map(weight, snapshot.sites)), sign))
+    def total(entries: Sequence[E], weight: Callable[[E], int], sign: str = "") -> str:
+        return (about(any(e.estimated and weight(e) for e in entries))
+                + size(sum(map(weight, entries)), sign))
 
+    totals = {name: total(snapshot.sites, weight, "+" * (name == "Grown"))
+              for name, weight in FLAMES.items()}
+    totals |= {name: total(snapshot.groups, weight) for name, weight in GROUP_TABLES.items()}
     environment = jinja2.Environment(loader=jinja2.FileSystemLoader(PAGE), autoescape=True,
                                      undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters.update(size=size, counted=counted, site_title=title, named=named,
                                about=about)
     return environment.get_template("report.html").render(
         snapshot=snapshot, subtitle=describe(snapshot), snapshots=len(source), data=data,
-        totals={name: total(weight, "+" * (name == "Grown")) for name, weight in FLAMES.items()},
-        estimates=ESTIMATES,
+        totals=totals, estimates=ESTIMATES,
         leaking_sites=sum(site.lost_bytes > 0 for site in snapshot.sites), tables=tables,
         stacks=dict(zip(listed, lines.stacks(snapshot, listed))),
         style=(PAGE / "report.css").read_text(),

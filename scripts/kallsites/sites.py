@@ -3,9 +3,10 @@
 
 import hashlib
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Optional, Union
 
 from . import frames
+from .survey import Group, Survey
 from .text import size
 
 KINDS = ("slab", "page", "vmalloc", "percpu")
@@ -86,6 +87,10 @@ class Site(NamedTuple):
         return hashlib.blake2s(self.identity.encode(), digest_size=6).hexdigest()
 
 
+# What a view lists.
+Entry = Union[Site, Group]
+
+
 @dataclass
 class Snapshot:
     facts: dict[str, str]
@@ -95,6 +100,28 @@ class Snapshot:
     build_ids: dict[str, str] = field(default_factory=dict)
     # The module's reports for people, by file name.
     reports: dict[str, str] = field(default_factory=dict)
+
+    # The module's last survey, which can be older than the sites.
+    survey: Optional[Survey] = None
+
+    @property
+    def groups(self) -> list[Group]:
+        return self.survey.groups if self.survey else []
+
+    @property
+    def has_sites(self) -> bool:
+        """False if it was read from a survey.tsv alone."""
+        return "caveat_survey_only" not in self.facts
+
+    @property
+    def has_estimates(self) -> bool:
+        return bool(self.number("estimated") or self.survey and int(self.survey.facts["estimated"]))
+
+    def survey_notes(self) -> list[str]:
+        """What a reader of the groups must know."""
+        overlap = "Sites that are estimates count some objects of groups too; do not add them up."
+        notes = self.survey.notes() if self.survey else []
+        return notes + [overlap] * bool(self.groups and self.number("estimated"))
 
     def number(self, fact: str) -> int:
         return int(self.facts[fact])

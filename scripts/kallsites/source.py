@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Where snapshots come from: the module, a sites.tsv, a recording, or RECORDING@N."""
+"""Where snapshots come from: the module, its saved tables, a recording, or RECORDING@N."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from .text import counted, note
 LIVE = "live"
 STDIN = "-"
 # What a snapshot carries along for the HTML report.
-REPORTS = ("summary", "growth", "leaks", "retainers")
+REPORTS = ("summary", "survey", "growth", "leaks", "retainers")
 
 
 def read_tsv(start: bytes, rest: IO[bytes] | gzip.GzipFile) -> list[Snapshot]:
@@ -99,6 +99,13 @@ class Source:
     def __len__(self) -> int:
         return self._count
 
-    def __getitem__(self, index: int) -> Snapshot:
+    def snapshot(self, index: int, survey: bool = True) -> Snapshot:
+        """Without `survey`, a recording's is not read."""
+        index = range(self._count)[index]
+        if isinstance(self._snapshots, list):
+            return self._snapshots[index]
         with self._blamed():
-            return self._snapshots[range(self._count)[index]]
+            return self._snapshots.snapshot(index, survey)
+
+    def __getitem__(self, index: int) -> Snapshot:
+        return self.snapshot(index)

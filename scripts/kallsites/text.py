@@ -4,6 +4,7 @@
 import os
 import re
 import sys
+from datetime import datetime, timezone
 
 ESTIMATES = "~ marks an estimate"
 
@@ -27,6 +28,10 @@ def about(estimated: int) -> str:
 
 def counted(count: int, noun: str, sign: str = "") -> str:
     return f"{count:{sign},} {noun}{'' if abs(count) == 1 else 's'}"
+
+
+def moment(seconds: int) -> str:
+    return f"{datetime.fromtimestamp(seconds, timezone.utc):%Y-%m-%d %H:%M:%S} UTC"
 
 
 def escaped(name: str) -> str:

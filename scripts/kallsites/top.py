@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""A terminal view of the sites, with the selected one's stack."""
+"""A terminal view of the sites and groups, with the selected one's stack."""
 
 from __future__ import annotations
 
@@ -9,14 +9,15 @@ import queue
 import textwrap
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from . import Error, live
 from .diff import describe
 from .lines import Lines
-from .sites import Site, Snapshot
+from .sites import Entry, Site, Snapshot
 from .source import LIVE, STDIN, Source
+from .survey import INFERRED, Group
 from .text import ESTIMATES, about, counted, size
 
 if TYPE_CHECKING:
@@ -38,10 +39,10 @@ COLUMNS = [Column("l", "LIVE", "live_bytes", size),
            Column("x", "LOST", "lost_bytes", size)]
 # Below this width, only the first three columns and the sorted one show.
 WIDE = 110
-KEYS = ("q quit  l o g h a x sort  r reclaimable  / search  [ ] stack", "  B baseline")
+KEYS = ("q quit  l o g h a x sort  r reclaim.  / search  [ ] stack", "  B baseline  S survey")
 
 
-def total(sites: list[Site]) -> str:
+def total(sites: Sequence[Entry]) -> str:
     return about(any(s.estimated for s in sites)) + size(sum(s.live_bytes for s in sites))
 
 
@@ -70,38 +71,62 @@ class View:
         self.reader, self.resolver = Worker(), Worker()
         self.stacks: dict[str, list[str]] = {}
         self.sort = COLUMNS[0]
-        self.reclaimable = self.typing = False
+        self.reclaimable = self.typing = self.surveying = False
+        self.inferred = True
         self.search = ""
-        self.rows: list[Site] = []
+        self.rows: list[Entry] = []
         self.cursor = self.first = self.stack_first = 0
         self.arrange()
 
     def arrange(self, follow: bool = False) -> None:
         """With `follow`, the cursor stays on its site, unless it is at the top."""
-        selected = self.rows[self.cursor].id if follow and self.cursor else None
-        self.rows = sorted((s for s in self.snapshot.sites
-                            if (self.reclaimable or not s.reclaimable)
-                            and (self.search in s.stack or self.search in s.what)),
+        def key(entry: Entry) -> tuple[type, int]:
+            return type(entry), entry.id
+
+        selected = key(self.rows[self.cursor]) if follow and self.cursor else None
+        sites, groups = self.snapshot.sites, self.snapshot.groups
+        found: list[Entry] = [s for s in sites if self.search in s.stack or self.search in s.what]
+        found += [g for g in groups * self.inferred if any(
+            self.search in text for text in (g.stack, g.what, g.function, g.symbols, INFERRED))]
+        self.rows = sorted((e for e in found if self.reclaimable or not e.reclaimable),
                            key=self.rank, reverse=True)
-        self.cursor = next((i for i, s in enumerate(self.rows) if s.id == selected), 0)
-        self.totals = [total([s for s in self.snapshot.sites if s.reclaimable == flag])
-                       for flag in (0, 1)]
+        self.cursor = next((i for i, e in enumerate(self.rows) if key(e) == selected), 0)
+        shown = sum(isinstance(row, Group) for row in self.rows)
+        self.totals = [self.sum_up(sites, len(self.rows) - shown, "site"),
+                       self.sum_up(groups, shown, "group")]
 
-    def figure(self, site: Site, column: Column) -> int | None:
-        """None for a rate of growth that is not steady, and for leaks without a scan."""
-        known = {"bytes_per_hour": site.steady, "lost_bytes": self.snapshot.scanned}
-        return getattr(site, column.field) if known.get(column.field, True) else None
+    def sum_up(self, entries: Sequence[Entry], shown: int, noun: str) -> str:
+        return (f"{total([e for e in entries if not e.reclaimable])} unreclaimable, "
+                f"{total([e for e in entries if e.reclaimable])} reclaimable"
+                f"{'' if self.reclaimable else ' (hidden)'}, {counted(shown, noun)}")
 
-    def rank(self, site: Site) -> int:
-        return self.figure(site, self.sort) or 0
+    def figure(self, entry: Entry, column: Column) -> int | None:
+        """None for growth that is not steady, leaks without a scan, and a group's history."""
+        if isinstance(entry, Site):
+            known = {"bytes_per_hour": entry.steady, "lost_bytes": self.snapshot.scanned}
+        else:
+            survey = self.snapshot.survey
+            known = {"lost_bytes": bool(survey and survey.judged(entry))}
+        return getattr(entry, column.field, None) if known.get(column.field, True) else None
 
-    def cell(self, site: Site, column: Column) -> str:
-        figure = self.figure(site, column)
-        return "-" if figure is None else about(site.estimated) + column.show(figure)
+    def rank(self, entry: Entry) -> int:
+        return self.figure(entry, self.sort) or 0
+
+    def cell(self, entry: Entry, column: Column) -> str:
+        figure = self.figure(entry, column)
+        return "-" if figure is None else about(entry.estimated) + column.show(figure)
 
     def notes(self) -> list[str]:
         coverage = [f"Lost: {self.snapshot.coverage()}."] * (self.snapshot.facts["scan"] != "none")
-        return [*self.snapshot.caveats().values(), *coverage]
+        groups = f"With no site: {self.totals[1]}; i {'hides' if self.inferred else 'shows'} them."
+        return [*self.snapshot.caveats().values(), *coverage,
+                *[groups] * bool(self.snapshot.groups), *self.snapshot.survey_notes(),
+                *["Surveying..."] * self.surveying]
+
+    def survey(self) -> None:
+        live.command("survey")
+        self.refresh()
+        self.surveying = False
 
     def refresh(self) -> None:
         self.latest = live.snapshot()
@@ -117,7 +142,7 @@ class View:
             self.snapshot = self.latest
             self.arrange(follow=True)
 
-    def stack(self, site: Site) -> list[str]:
+    def stack(self, site: Entry) -> list[str]:
         """Bare frames at first; their lines replace them when they are found."""
         def resolve() -> None:
             if site.stack in (row.stack for row in self.rows[self.cursor:self.cursor + 1]):
@@ -134,13 +159,18 @@ class View:
         if not self.rows:
             return ["No site matches."]
         site = self.rows[self.cursor]
-        stack = self.stack(site)
+        stack = self.stack(site) if site.stack else []
+        if isinstance(site, Group):
+            stack = site.details(stack)
         self.stack_first = max(min(self.stack_first, len(stack) - 1), 0)
+        rows = [f"  {row}" for row in stack[self.stack_first:]]
+        if isinstance(site, Group):
+            return [f"group {site.id} {INFERRED}: {site.what}", *rows]
         held = f", held by {', '.join(site.holders)}" if site.retainers else ""
         return [f"site {site.id}: {site.what}, peak {about(site.estimated)}"
                 f"{size(site.peak_bytes)}, rose in "
                 f"{site.rising_intervals} of {self.snapshot.number('intervals')} intervals{held}",
-                *(f"  {row}" for row in stack[self.stack_first:])]
+                *rows]
 
     def draw(self, screen: Window) -> int:
         """Returns how many sites fit."""
@@ -157,10 +187,8 @@ class View:
 
         screen.erase()
         put(0, f"kallsites: {describe(self.snapshot)}", curses.A_BOLD)
-        put(1, f"{self.totals[0]} unreclaimable, {self.totals[1]} reclaimable"
-            f"{'' if self.reclaimable else ' (hidden)'}, {counted(len(self.rows), 'site')}"
-            + f" with '{self.search}'" * bool(self.search)
-            + f"; {ESTIMATES}" * bool(self.snapshot.number("estimated")))
+        put(1, self.totals[0] + f" with '{self.search}'" * bool(self.search)
+            + f"; {ESTIMATES}" * self.snapshot.has_estimates)
         for y, row in enumerate(notes, 2):
             put(y, row, curses.A_BOLD)
         put(table - 1, "".join(f"{'*' * (c == self.sort) + c.title:>11} " for c in columns)
@@ -168,7 +196,7 @@ class View:
         for i, site in enumerate(self.rows[self.first:self.first + page], self.first):
             put(table + i - self.first,
                 "".join(f"{self.cell(site, c):>11} " for c in columns)
-                + f" {site.function}, {site.what}",
+                + f" {INFERRED}" * isinstance(site, Group) + f" {site.function}, {site.what}",
                 curses.A_REVERSE | curses.A_BOLD if i == self.cursor else curses.A_NORMAL)
         for y, row in enumerate(self.details(), table + page):
             put(y, row, curses.A_UNDERLINE if y == table + page else curses.A_NORMAL)
@@ -200,6 +228,12 @@ class View:
         elif key == ord("r"):
             self.reclaimable = not self.reclaimable
             self.arrange()
+        elif key == ord("i"):
+            self.inferred = not self.inferred
+            self.arrange()
+        elif key == ord("S") and self.interval and not self.surveying:
+            self.surveying = True
+            self.reader.jobs.put(self.survey)
         elif key == ord("/"):
             self.typing = True
         elif key in (ord("["), ord("]")):

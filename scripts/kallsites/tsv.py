@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The one reader of sites.tsv."""
+"""The one reader of sites.tsv and survey.tsv."""
 
 from __future__ import annotations
 
@@ -7,10 +7,12 @@ import itertools
 import operator
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from . import Error, migrate
 from .sites import KINDS, Site, Snapshot
+from .survey import Group, Survey
 from .text import counted
 
 VERSION = "1"
@@ -21,16 +23,37 @@ MAX_FRAMES = 256
 MAX_NUMBER = (1 << 63) - 1
 MAX_TIME = 1 << 36
 PLAIN = bytes(range(0x20, 0x7f)) + b"\t\r\n"
-HEADER = re.compile(r"# kallsites sites (\d{1,9})[ \t\r]*\n")
-# What tells a piece of a sites.tsv from a shell's prompt.
-TABLE_TEXT = re.compile(r"\t(?:slab|page|vmalloc|percpu)\t|\+0x[0-9a-f]+/0x|# kallsites sites ")
+HEADER = re.compile(r"# kallsites (sites|survey) (\d{1,9})[ \t\r]*\n")
+# What tells a piece of a table from a shell's prompt.
+TABLE_TEXT = re.compile(r"\t(?:slab|page|vmalloc|percpu)\t|\+0x[0-9a-f]+/0x"
+                        r"|# kallsites (?:sites|survey) ")
 ROOTS = re.compile(r"(\d{1,19}:\d{1,19}:\d{1,19}(;|$))*")
-NUMBER_FACTS = ("time", "recorded_seconds", "baseline_seconds", "intervals", "estimated",
-                "dropped", "missed_frees", "own_bytes", "rows")
-# A file has all of these or none.
-COVERAGE_FACTS = ("scan_judged_bytes", "scan_unjudged_bytes")
 CHOICES = {"kind": KINDS, "context": ("task", "softirq", "hardirq"),
            **dict.fromkeys(("merged", "reclaimable", "estimated", "steady"), ("0", "1"))}
+
+
+@dataclass(frozen=True)
+class Layout:
+    name: str
+    # A NamedTuple of the columns that are used. Its last field is a stack.
+    row: Any
+    # The facts that a file must have.
+    texts: tuple[str, ...]
+    numbers: tuple[str, ...]
+    # Column: the cell of a file that lacks it.
+    optional: dict[str, str]
+
+    @property
+    def stack(self) -> str:
+        return str(self.row._fields[-1])
+
+
+SITES = Layout("sites", Site, ("kernel", "state", "scan"),
+               ("time", "recorded_seconds", "baseline_seconds", "intervals", "estimated",
+                "dropped", "missed_frees", "own_bytes", "rows"), migrate.ADDED)
+SURVEY = Layout("survey", Group, ("kernel", "survey", "scan"), ("time", "estimated", "rows"), {})
+# A file has all of these or none.
+COVERAGE_FACTS = ("scan_judged_bytes", "scan_unjudged_bytes")
 
 
 def is_plain(text: str) -> bool:
@@ -51,14 +74,15 @@ def decode(data: bytes | bytearray) -> str:
 class Cursor:
     """Yields the lines after the header that are not blank. Text above it is passed over."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, layout: Layout) -> None:
         header = HEADER.search(text, 0, MAX_LINE)
-        if not header:
-            raise Error("not a recording or a sites.tsv, which starts with the line "
-                        f"'# kallsites sites {VERSION}'" if text.strip() else "the file is empty")
-        if header[1] != VERSION:
-            raise Error(f"sites.tsv version {header[1]} is not the version {VERSION} that this "
-                        "command reads; use the command that came with the module")
+        if not header or header[1] != layout.name:
+            raise Error(f"not a recording or a {layout.name}.tsv, which starts with the line "
+                        f"'# kallsites {layout.name} {VERSION}'" if text.strip()
+                        else "the file is empty")
+        if header[2] != VERSION:
+            raise Error(f"{layout.name}.tsv version {header[2]} is not the version {VERSION} that "
+                        "this command reads; use the command that came with the module")
         if text.count("\n") > 3 * MAX_ROWS:
             raise Error(f"more than the limit of {3 * MAX_ROWS:,} lines")
         self.text = text
@@ -83,25 +107,26 @@ class Cursor:
     def more_of_the_table(self) -> re.Match[str] | None:
         return TABLE_TEXT.search(self.text, self.at)
 
-    def check_end(self, snapshot: Snapshot, names: list[str]) -> None:
+    def check_end(self, facts: dict[str, str], rows: list[Any], ends_in_stack: bool) -> None:
         """After the last row. Without a newline there, or above a prompt, it may be cut off."""
         if extra := self.more_of_the_table():
             number = self.text.count("\n", 0, extra.start()) + 1
             raise Error(f"line {number} follows the last of its "
-                        f"{counted(len(snapshot.sites), 'row')}; remove what was added")
-        length = snapshot.facts.get("last_stack_length")
-        whole = length == str(len(snapshot.sites[-1].stack) if snapshot.sites else 0)
+                        f"{counted(len(rows), 'row')}; remove what was added")
+        length = facts.get("last_stack_length")
+        whole = length == str(len(rows[-1].stack) if rows else 0)
         if self.at > len(self.text):
-            if not whole or names[-1] != "stack":
+            if not whole or not ends_in_stack:
                 raise Error(f"cut off: line {self.number} has no newline; copy the file again")
         elif length and not whole and self.text[self.at:].strip():
             raise Error(f"cut off: line {self.number} is not whole; copy the file again")
 
 
-def checked_facts(lines: list[str]) -> dict[str, str]:
+def checked_facts(lines: list[str], layout: Layout) -> dict[str, str]:
     facts = dict(line[1:].strip().partition(" ")[::2] for line in lines)
-    numbers = NUMBER_FACTS + COVERAGE_FACTS * any(name in facts for name in COVERAGE_FACTS)
-    for name in ("kernel", "state", "scan", *numbers):
+    numbers = (*layout.numbers, *COVERAGE_FACTS * any(name in facts for name in COVERAGE_FACTS),
+               *(name for name in facts if name.startswith("ram_")))
+    for name in (*layout.texts, *numbers):
         if name not in facts:
             raise Error(f"the line '# {name}' is missing; copy the file again")
     for name in numbers:
@@ -112,17 +137,17 @@ def checked_facts(lines: list[str]) -> dict[str, str]:
     return facts
 
 
-def checked_names(line: str) -> list[str]:
+def checked_names(line: str, layout: Layout) -> list[str]:
     names = line.split("\t")
     if len(names) == 1:
         raise Error("the columns are not separated by tabs; send the file as an attachment")
-    for name in Site._fields:
-        if names.count(name) != 1 and (name in names or name not in migrate.ADDED):
+    for name in layout.row._fields:
+        if names.count(name) != 1 and (name in names or name not in layout.optional):
             raise Error(f"there must be one column {name!r}, not {names.count(name)}")
     return names
 
 
-def converter(name: str) -> Callable[[str], int | str]:
+def converter(name: str, layout: Layout) -> Callable[[str], int | str]:
     """For the cells of one column; it raises ValueError with what the cell should be."""
     def choice(cell: str) -> int | str:
         if cell not in CHOICES[name]:
@@ -143,7 +168,7 @@ def converter(name: str) -> Callable[[str], int | str]:
         return roots
     if name in CHOICES:
         return choice
-    if Site.__annotations__[name] is int:
+    if layout.row.__annotations__[name] is int:
         return number
     return str
 
@@ -169,15 +194,18 @@ def checked_stack(stack: str) -> str:
     return stack
 
 
-class Parser:
-    """Parses any number of files. A recording's `stack_of` turns numbers into stacks."""
+class Table:
+    """Parses any number of files of one layout."""
 
-    def __init__(self, stack_of: Callable[[str], str] = str) -> None:
-        self._columns = [Column(name, converter(name)) for name in Site._fields[:-1]]
-        self._columns.append(Column("stack", lambda cell: checked_stack(stack_of(cell))))
+    def __init__(self, layout: Layout, stack_of: Callable[[str], str]) -> None:
+        self._layout = layout
+        self._columns = [Column(name, converter(name, layout)) for name in layout.row._fields[:-1]]
+        self._columns.append(Column(layout.stack, lambda cell: checked_stack(stack_of(cell))))
 
-    def parse(self, text: str) -> Snapshot:
-        lines = Cursor(text)
+    def parse(self, text: str) -> tuple[dict[str, str], list[Any], dict[str, str]]:
+        """The facts, the rows, and the optional columns that the file lacks."""
+        layout = self._layout
+        lines = Cursor(text, layout)
         comments = []
         for line in lines:
             if line[0] != "#":
@@ -185,12 +213,12 @@ class Parser:
             comments.append(line)
         else:
             raise Error("cut off before the column names; copy the file again")
-        facts, names = checked_facts(comments), checked_names(line)
-        missing = {name: cell for name, cell in migrate.ADDED.items() if name not in names}
-        pick = operator.itemgetter(*map([*names, *missing].index, Site._fields))
+        facts, names = checked_facts(comments, layout), checked_names(line, layout)
+        missing = {name: cell for name, cell in layout.optional.items() if name not in names}
+        pick = operator.itemgetter(*map([*names, *missing].index, layout.row._fields))
         promised = int(facts["rows"])
 
-        found = []
+        found, make = [], layout.row._make
         for line in itertools.islice(lines, promised):
             if len(cells := line.split("\t")) != len(names):
                 if len(cells) < len(names) and not lines.more_of_the_table():
@@ -199,27 +227,70 @@ class Parser:
                             f"{len(names)}; if mail wrapped it, send the file as an attachment")
             cells += missing.values()
             try:
-                found.append(Site._make(map(operator.getitem, self._columns, pick(cells))))
+                found.append(make(map(operator.getitem, self._columns, pick(cells))))
             except Error as error:
                 raise Error(f"line {lines.number}: {error}") from None
         if len(found) < promised:
             raise Error(f"cut off: it has {counted(len(found), 'row')}, but says {promised:,}; "
                         "copy the file again")
-        snapshot = Snapshot(facts, found)
-        lines.check_end(snapshot, names)
-        migrate.upgrade(snapshot, missing)
+        lines.check_end(facts, found, names[-1] == layout.stack)
         # Counters take new values in each snapshot of a long recording.
         for column in self._columns[:-1]:
             if len(column) > 2 * promised:
                 column.clear()
+        return facts, found, missing
+
+
+class Parser:
+    """A recording's `stack_of` turns numbers into stacks."""
+
+    def __init__(self, stack_of: Callable[[str], str] = str) -> None:
+        self._sites, self._survey = Table(SITES, stack_of), Table(SURVEY, stack_of)
+
+    def sites(self, text: str) -> Snapshot:
+        facts, rows, missing = self._sites.parse(text)
+        migrate.upgrade(snapshot := Snapshot(facts, rows), missing)
         return snapshot
+
+    def survey(self, text: str) -> Survey | None:
+        """None for no text, and for the file of a module that has made no survey."""
+        if not text:
+            return None
+        facts, rows, _ = self._survey.parse(text)
+        return None if facts["survey"] == "none" else Survey(facts, rows)
 
 
 def head(text: str) -> Snapshot:
-    """The facts alone, from the start of a file."""
-    comments = itertools.takewhile(lambda line: line[0] == "#", Cursor(text))
-    return Snapshot(checked_facts(list(comments)), [])
+    """The facts alone, from the start of a sites.tsv."""
+    comments = itertools.takewhile(lambda line: line[0] == "#", Cursor(text, SITES))
+    return Snapshot(checked_facts(list(comments), SITES), [])
+
+
+def without_sites(survey: Survey | None) -> Snapshot:
+    if not survey:
+        raise Error("it holds no survey; write 'survey' to the module's control file, "
+                    "and save survey.tsv again")
+    facts = dict.fromkeys(SITES.numbers, "0") | dict(
+        kernel=survey.facts["kernel"], time=survey.facts["time"], state="unknown", scan="none",
+        caveat_survey_only="This is a survey alone, so there are no sites.")
+    return Snapshot(facts, [], survey=survey)
 
 
 def parse(text: str) -> Snapshot:
-    return Parser().parse(text)
+    """A sites.tsv, a survey.tsv, or one of each in either order."""
+    first = HEADER.search(text, 0, MAX_LINE)
+    name, other = ("survey", "sites") if first and first[1] == "survey" else ("sites", "survey")
+    cut = text.find(f"\n# kallsites {other} ") + 1 or len(text)
+    parts, parser = {name: text[:cut], other: text[cut:]}, Parser()
+
+    def parsed(part: str) -> Any:
+        try:
+            return getattr(parser, part)(parts[part])
+        except Error as error:
+            raise (Error(f"in its {part}.tsv: {error}") if part == other else error) from None
+
+    if name == "survey" and not parts["sites"]:
+        return without_sites(parsed("survey"))
+    snapshot: Snapshot = parsed("sites")
+    snapshot.survey = parsed("survey")
+    return snapshot

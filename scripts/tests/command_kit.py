@@ -3,6 +3,7 @@
 
 import io
 import random
+import re
 import shlex
 import subprocess
 import tempfile
@@ -26,6 +27,14 @@ COLUMNS = dict(id=0, kind="slab", cache="kmalloc-64", merged=0, reclaimable=0, m
                lifetimes="0,0,0,0,0", estimated=0, lost_objects=0, lost_bytes=0, retainers="",
                cache_title="", steady=0, thinned=0, missed_frees=0, cut_short="", held_bytes=0,
                linked_objects=0, lost_under="", stack="")
+SURVEY_FACTS = dict(kernel="6.12.0", time=1699999000, survey="complete", estimated=0,
+                    scan="complete", ram_total=1 << 30, ram_free=3 << 28, ram_slab=1 << 28,
+                    ram_balloon=0)
+GROUP_COLUMNS = dict(id=0, kind="slab", cache="kmalloc-2k", cache_title="kmalloc-2k", merged=0,
+                     reclaimable=0, bytes=0, objects=0, estimated=0, fingerprint="", symbols="",
+                     module="", likely_site="", likely_function="", candidates="", judged_bytes=0,
+                     held_bytes=0, lost_objects=0, lost_bytes=0, holder="", path="",
+                     likely_stack="")
 # What a task can call itself, as the module prints it.
 HOSTILE = r"""</script><img src=x onerror=alert(1)>"'{{7*7}}%s$(id)\012\134"""
 
@@ -39,14 +48,29 @@ def site(functions, objects, each=64, offset=0x10, **columns):
                 held_bytes=objects * each * ("retainers" in columns)) | columns
 
 
-def tsv(sites, **facts):
-    facts = {**FACTS, "last_stack_length": len(sites[-1]["stack"]) if sites else 0,
-             "rows": len(sites), **facts}
-    lines = ["# kallsites sites 1", *(f"# {k} {v}" for k, v in facts.items()),
-             "\t".join(COLUMNS),
-             *("\t".join(map(str, {**COLUMNS, "id": n, **row}.values()))
-               for n, row in enumerate(sites, 1))]
+def table(name, columns, rows, usual, facts):
+    cells = [list(map(str, {**columns, "id": n, **row}.values())) for n, row in enumerate(rows, 1)]
+    facts = {**usual, "last_stack_length": len(cells[-1][-1]) if rows else 0, "rows": len(rows),
+             **facts}
+    lines = [f"# kallsites {name} 1", *(f"# {k} {v}" for k, v in facts.items()),
+             *map("\t".join, [columns, *cells])]
     return "\n".join(lines) + "\n"
+
+
+def tsv(sites, **facts):
+    return table("sites", COLUMNS, sites, FACTS, facts)
+
+
+def group(fingerprint, objects, likely="", each=2048, **columns):
+    """`likely` is a stack, as site() takes one."""
+    stack = site(likely, 0)["stack"] if likely else ""
+    return dict(fingerprint=fingerprint, objects=objects, bytes=objects * each, likely_stack=stack,
+                likely_function=re.sub(r"\+\S+", "", stack.partition(";")[0]),
+                likely_site=3 if likely else "", judged_bytes=objects * each) | columns
+
+
+def survey_tsv(groups, **facts):
+    return table("survey", GROUP_COLUMNS, groups, SURVEY_FACTS, facts)
 
 
 def sample(step=1, offset=0x10):
@@ -74,6 +98,15 @@ def marked():
             site("drip@nic", 48, grown_bytes=3072, bytes_per_hour=36 << 10, steady=1,
                  rising_intervals=30, lost_objects=32, lost_bytes=2048, lost_under="1:2:128",
                  held_bytes=1024, retainers="nic_list [nic]")]
+
+
+def groups():
+    """One of each degree of knowledge, the largest first."""
+    return [group("a1", 4096, "kstrdup,nic_event@nic,worker_thread", module="nic",
+                  lost_objects=1024, lost_bytes=2 << 20),
+            group("b2", 1024, symbols="nic_ops [nic];nic_timeout.cold", module="nic", estimated=1),
+            group("c3", 512, candidates="sk_alloc;kmemdup"), group("d4", 256, judged_bytes=0),
+            group("e5", 128, reclaimable=1), group("f6", 1, symbols=HOSTILE, cache_title=HOSTILE)]
 
 
 def many_sites(count, seed=1):

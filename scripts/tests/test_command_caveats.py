@@ -28,7 +28,7 @@ def test_record_tells_a_caveat_once(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(live, "require", lambda: None)
     monkeypatch.setattr(live, "capture",
                         lambda *_: recording.Capture(tsv(sample(), **UNKNOWN), "", {}, {}))
-    record.main(tmp_path / "rec", 0, 3, False)
+    record.main(tmp_path / "rec", 0, 3, False, False)
     assert capsys.readouterr().err.count(SENTENCE) == 1
 
 

@@ -8,8 +8,8 @@ import urllib.request
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from command_kit import (HOSTILE, MARKED, eventually, kallsites, many_sites, marked, pprof, sample,
-                         site, tsv, unpacked, write_recording)
+from command_kit import (HOSTILE, MARKED, eventually, group, groups, kallsites, many_sites, marked,
+                         pprof, sample, site, survey_tsv, tsv, unpacked, write_recording)
 
 
 def flat(*arguments):
@@ -36,6 +36,12 @@ def series(text):
     return [s for family in text_string_to_metric_families(text) for s in family.samples]
 
 
+def check_metrics(text):
+    checked = subprocess.run([unpacked("prometheus") / "usr/bin/promtool", "check", "metrics"],
+                             input=text, text=True, capture_output=True)
+    assert (checked.returncode, checked.stderr) == (0, "")
+
+
 def total(found, name):
     return sum(s.value for s in found if s.name == f"kallsites_{name}")
 
@@ -44,9 +50,7 @@ def total(found, name):
 def test_prometheus_is_valid_bounded_and_adds_up(tmp_path, sites):
     (tmp_path / "tsv").write_text(tsv(sites, estimated=1, gaps=1))
     text = kallsites("export", "-f", "prometheus", tmp_path / "tsv")
-    checked = subprocess.run([unpacked("prometheus") / "usr/bin/promtool", "check", "metrics"],
-                             input=text, text=True, capture_output=True)
-    assert (checked.returncode, checked.stderr) == (0, "")
+    check_metrics(text)
     found = series(text)
     assert len(found) <= 69 + 8 * 20 and total(found, "estimated") == 1
     assert total(found, "filtered") == 1
@@ -99,3 +103,40 @@ def test_node_exporter_serves_the_file(tmp_path):
     assert "node_textfile_scrape_error 0" in text
     named = [s for s in series(text) if s.labels.get("owner") == HOSTILE]
     assert total(named, "site_live_bytes") == 96000 and named[0].labels["function"] == HOSTILE
+
+
+def test_pprof_keeps_groups_out_of_the_totals_of_sites(tmp_path):
+    both = tmp_path / "surveyed", tmp_path / "plain"
+    for profile, survey in zip(both, (survey_tsv(groups()), "")):
+        (tmp_path / "tsv").write_text(tsv(sample()) + survey)
+        kallsites("export", "-f", "pprof", tmp_path / "tsv", "-o", profile)
+    assert flat(both[0]) == flat(both[1])
+    assert flat("-sample_index=inferred_space", "-tagfocus=reclaimable=no", *both) == {
+        "kstrdup": 8 << 20, "points to nic_ops [nic], nic_timeout.cold": 2 << 20,
+        "likely sk_alloc or kmemdup": 1 << 20, "unknown": 1 << 19, f"points to {HOSTILE}": 2048}
+    assert flat("-sample_index=inferred_lost_space", "-focus=inferred", "-tagfocus=inferred=yes",
+                *both) == {"kstrdup": 2 << 20}
+
+
+def test_prometheus_bounds_groups_and_keeps_their_series(tmp_path):
+    def export(rows):
+        (tmp_path / "tsv").write_text(tsv(sample()) + survey_tsv(
+            rows, **{f"ram_use_{n}": 1 for n in range(40)}))
+        text = kallsites("export", "-f", "prometheus", "--limit", 7, tmp_path / "tsv")
+        check_metrics(text)
+        return series(text)
+
+    def named(found, function):
+        return [(s.labels["group"], s.value) for s in found if s.name == "kallsites_inferred_bytes"
+                and s.labels["likely_function"] == function]
+
+    rows = groups() + [group(n, 2) for n in range(500)] + [group("g", 1, "drip", lost_bytes=2048)]
+    found = export(rows)
+    assert total(found, "inferred_bytes") == sum(row["bytes"] for row in rows)
+    assert total(found, "live_bytes") == sum(s["live_bytes"] for s in sample())
+    assert total(found, "ram_bytes") == (1 << 30) + 40 and total(found, "inferred_estimated") == 1
+    assert len([s for s in found if re.match("kallsites_(inferred|survey|ram)_", s.name)]) \
+        == 4 * 7 + 39
+    (label, _), = named(found, "drip")
+    assert named(export([group("x", 2, "drip,f"), group("y", 3, "drip,g")]), "drip") == [
+        (label, 5 * 2048)]

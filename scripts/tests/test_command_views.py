@@ -5,8 +5,8 @@ import pytest
 from selenium.webdriver.common.by import By
 
 from browser import chromium
-from command_kit import (HOSTILE, MARKED, Terminal, kallsites, many_sites, marked, sample, tsv,
-                         write_recording)
+from command_kit import (HOSTILE, MARKED, Terminal, groups, kallsites, many_sites, marked, sample,
+                         site, survey_tsv, tsv, write_recording)
 
 
 @pytest.fixture(scope="module")
@@ -137,3 +137,46 @@ def test_top_sorts_selects_and_searches(tmp_path):
         terminal.tmux("resize-window", "-x", "20", "-y", "3")
         terminal.press("Enter", "End", "]", until="q quit")
         assert terminal.quit() == 0
+
+
+def test_report_shows_groups_as_inferred(page, browser, tmp_path):
+    sites = [site("kmemdup", 9, retainers="group 1")]
+    (tmp_path / "input").write_text(tsv(sites) + survey_tsv(groups(), estimated=1))
+    find = page()
+    assert [[cell.text for cell in row.find_elements(By.TAG_NAME, "td")[:4]]
+            for row in find("#inferred tbody tr")[:4]] == [
+        ["8.0 MiB", "4,096", "2.0 MiB", "likely kstrdup \N{LEFTWARDS ARROW} nic_event [nic]"],
+        ["~2.0 MiB", "~1,024", "~0 B", "points to nic_ops [nic], nic_timeout.cold"],
+        ["1.0 MiB", "512", "0 B", "likely sk_alloc or kmemdup"],
+        ["512.0 KiB", "256", "-", "unknown"]]
+    assert len(find("#inferred-lost tbody tr")) == len(find("#inferred-reclaimable tbody tr")) == 1
+    assert len(find("h2 .inferred")) == 3
+    assert "2.0 MiB with no site is lost" in find("#unseen")[0].text
+    assert find("#retained td")[-1].text.endswith("nic_event [nic] (group 1, inferred)")
+    assert [row.text.split("\n") for row in find(".ram li")] == [["free", "768.0 MiB"],
+                                                                 ["slab", "256.0 MiB"]]
+    assert find("#verdict b")[0].text == "0 B" and not find("#flame [title^=kstrdup]")
+    find("#graphs button")[-1].click()
+    assert find("#flame [title^='(inferred): ~11.5 MiB']")
+    assert find("#flame [title^='points to nic_ops [nic], nic_timeout.cold: ~2.0 MiB']")
+    assert find("img") == [] and HOSTILE in find("#inferred")[0].get_attribute("textContent")
+
+
+def test_report_of_a_survey_alone_has_no_figure_of_sites(page, tmp_path):
+    (tmp_path / "input").write_text(survey_tsv(groups(), scan="none"))
+    find = page()
+    assert [tile.get_attribute("id") for tile in find(".tiles > div")] == ["unseen"]
+    assert "lost" not in find("#unseen")[0].text and find("#flame [title^=kstrdup]")
+
+
+def test_top_lists_groups_among_the_sites(tmp_path):
+    (tmp_path / "tsv").write_text(tsv(sample()) + survey_tsv(groups()))
+    with Terminal("top", tmp_path / "tsv") as terminal:
+        screen = terminal.press(until="likely the stack of site 3:")
+        rows = [" ".join(row.split()) for row in screen]
+        first = rows.index("8.0 MiB 4,096 - - - 2.0 MiB (inferred) likely kstrdup, kmalloc-2k")
+        assert rows[first + 2].endswith("ring_alloc [nic], page")
+        assert rows[1].startswith("1.4 MiB unreclaimable")
+        assert any(row.startswith("With no site: ~11.5 MiB unreclaimable") for row in rows)
+        assert "(inferred)" not in "".join(terminal.press("i", until="i shows them"))
+        terminal.press("i", "/", "nic_ops", "Enter", until="group 2 (inferred)")
