@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """What changed between two snapshots, which may be of different boots or builds."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -74,6 +75,10 @@ def print_stacks(shown: Sequence[Change], before: Snapshot, after: Snapshot, lin
     current = {site.stack for site in after.sites} | {group.stack for group in after.groups}
     lines.resolve(after, (f for c in shown if c.entry.stack in current
                           for f in c.entry.shown_frames))
+    caches: Counter[str] = Counter()
+    for sign, snapshot in ((1, after), (-1, before)):
+        for group in snapshot.groups:
+            caches[group.cache] += sign * group.bytes
     for change, stack in zip(shown, lines.stacks(before, [c.entry for c in shown])):
         entry = change.entry
         print(f"\n{total([change])} in {counted(change.objects, 'object', '+')} of "
@@ -81,6 +86,10 @@ def print_stacks(shown: Sequence[Change], before: Snapshot, after: Snapshot, lin
               + (f" {INFERRED}" if isinstance(entry, Group) else ""))
         if isinstance(entry, Group):
             stack = entry.details(stack)
+            # A survey can sort the same objects differently, but not into another cache.
+            if entry.cache and 2 * caches[entry.cache] * change.bytes < change.bytes ** 2:
+                stack.insert(0, f"perhaps only regrouped: all groups of {entry.what} changed by "
+                             + size(caches[entry.cache], "+"))
         print("".join(f"    {row}\n" for row in stack), end="")
 
 

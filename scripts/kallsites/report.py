@@ -50,8 +50,7 @@ def largest(sites: Sequence[E], weight: Callable[[E], int], count: int) -> list[
     return heapq.nlargest(count, (s for s in sites if weight(s) > 0), key=weight)
 
 
-def ranked(entries: Sequence[E],
-           tables: dict[str, Callable[[E], int]]) -> dict[str, Sequence[Entry]]:
+def ranked(entries: Sequence[E], tables: dict[str, Callable[[E], int]]) -> dict[str, list[E]]:
     return {name: largest(entries, weight, TABLE_ROWS) for name, weight in tables.items()}
 
 
@@ -152,7 +151,8 @@ def chart_js() -> str:
 def render(source: Source, lines: Lines) -> str:
     snapshot = source[-1]
     data = {"timeline": timeline(source, snapshot), **flames(snapshot, lines)}
-    tables = ranked(snapshot.sites, SITE_TABLES) | ranked(snapshot.groups, GROUP_TABLES)
+    sites, groups = ranked(snapshot.sites, SITE_TABLES), ranked(snapshot.groups, GROUP_TABLES)
+    tables: dict[str, Sequence[Entry]] = {**sites, **groups}
     listed = list(dict.fromkeys(entry for table in tables.values() for entry in table))
     by_id: dict[str, Entry] = {f"site {site.id}": site for site in snapshot.sites}
     # A survey after the scan has numbered its groups anew.

@@ -5,6 +5,7 @@ import hashlib
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from .frames import UNLOADED
 from .text import moment
 
 INFERRED = "(inferred)"
@@ -79,7 +80,8 @@ class Group(NamedTuple):
 
     @property
     def by_function(self) -> tuple[str, ...]:
-        return self.kind, self.cache, str(self.reclaimable), "function", self.likely_function
+        function = self.likely_function.removesuffix(UNLOADED)
+        return self.kind, self.cache, str(self.reclaimable), "function", function
 
     @property
     def by_looks(self) -> tuple[str, ...]:
@@ -122,5 +124,5 @@ class Survey:
     def notes(self) -> list[str]:
         if not self.complete:
             return [f"The survey {self.facts['survey']}."]
-        return [f"Groups are inferred: look-alike objects with no site, as of {moment(self.time)}.",
+        return [f"Groups are inferred from look-alike objects, as of {moment(self.time)}.",
                 *(text for name, text in self.facts.items() if name.startswith("caveat_"))]

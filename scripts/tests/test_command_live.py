@@ -8,10 +8,14 @@ import pytest
 from command_kit import kallsites, pprof
 from gate_kit import COMMAND, IN_LIST, SERVE, line_of
 from kallsites.source import Source
+from machine import FILES
+from planted import plant
 from vm.kernels import ROOT
 
 pytestmark = pytest.mark.kernels("6.12")
 slow = pytest.mark.slow
+TMUX = """t() { LC_ALL=C.UTF-8 tmux -f /dev/null -S /tmp/tmux.$$ "$@"; }
+          shows() { until t capture-pane -p | grep -q "$1"; do t has; sleep 0.5; done; }"""
 
 
 def test_record_then_diff_report_and_export(vm, tmp_path):
@@ -32,6 +36,22 @@ def test_record_then_diff_report_and_export(vm, tmp_path):
     kallsites("export", "-f", "pprof", rec, "-o", tmp_path / "pb")
     live_bytes = sum(site.live_bytes for site in Source(str(rec))[-1].sites)
     assert f"of {live_bytes}B total" in pprof("-top", "-unit=byte", tmp_path / "pb")
+
+
+def test_two_surveys_show_the_group_that_grew_while_nothing_recorded(vm, tmp_path):
+    vm.run(f"""{vm.insmod('planted')}\n{plant(request=1000, session=3000)}{vm.insmod()}
+               echo survey >{FILES}/control; cat {FILES}/survey.tsv >/share/monday
+               rmmod kallsites\n{plant(request=4096)}{vm.insmod()}\n{plant(request=1)}
+               {COMMAND} record --survey --count 1 -o /share/tuesday""")
+    days = [(vm.share / day).rename(tmp_path / day) for day in ("monday", "tuesday")]
+    out = kallsites("diff", *days, "--limit", 1, "--debug-info", vm.module("planted"))
+    assert re.search(r"\n\+8.0 MiB in \+4,096 objects of kmalloc-2k, now 10.0 MiB \(inferred\)\n"
+                     r" +points to planted_request_done .*\n +likely the stack of site \d+:\n"
+                     r"(.*inlined.*\n)* +planted_request\+.*owned.c:\d+\n", out), out
+    assert re.search(r'inferred_objects{.*likely_function="planted_request .*} 5096.0\n',
+                     kallsites("export", "-f", "prometheus", days[1]))
+    page = kallsites("report", days[1], "-o", "-")
+    assert "<summary>likely planted_request" in page and "<summary>survey</summary>" in page
 
 
 @slow
@@ -56,8 +76,7 @@ def test_a_recording_survives_a_full_disk_and_a_kill(vm):
 def test_top_follows_the_module(vm):
     vm.load(filter_module="kallsites_gate")
     vm.run(f"""
-        t() {{ LC_ALL=C.UTF-8 tmux -f /dev/null -S /tmp/tmux "$@"; }}
-        shows() {{ until t capture-pane -p | grep -q "$1"; do t has; sleep 0.5; done; }}
+        {TMUX}
         t new-session -d -x 120 -y 30 {COMMAND} top --interval 0.5
         shows 'filter'
         insmod {vm.module('gate')} forget={IN_LIST}
@@ -65,6 +84,17 @@ def test_top_follows_the_module(vm):
         shows ' 2.0 KiB  *1  *+2.0 KiB .* gate_serve_one'
         t send-keys B
         shows ' 2.0 KiB  *1  *0 B .* gate_serve_one'
+        t send-keys q""")
+
+
+@slow
+def test_top_surveys_on_a_key(vm):
+    vm.run(f"""{vm.insmod('planted')}\n{plant(request=8192)}{vm.insmod()}
+        {TMUX}
+        t new-session -d -x 120 -y 30 {COMMAND} top --interval 0.5
+        shows 'S survey'
+        t send-keys S
+        shows '16.0 MiB  *8,192 .*(inferred) points to planted_request_done'
         t send-keys q""")
 
 

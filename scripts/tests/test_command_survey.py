@@ -93,11 +93,18 @@ def test_diff_of_two_surveys_shows_the_stack_that_grew(tmp_path):
     out = kallsites("diff", *days)
     assert "with no site (inferred): +1.0 MiB in +512 objects; 1 group changed" in out
     assert "likely the stack of site 3:\n      kmemdup+0x10/0x80\n      drip+" in out
-    assert "stacks changed" not in out
+    assert "stacks changed" not in out and "regrouped" not in out
     assert "18.8 MiB  nic (inferred)" in kallsites("diff", *days, "--by", "module")
     assert "the same survey" in call("diff", days[0], days[0]).stderr
     assert "the same survey" in kallsites("diff", record(tmp_path / "rec", SURVEY, SURVEY))
     assert "--survey needs the live module" in call("diff", *days, "--survey").stderr
+
+
+def test_diff_doubts_a_change_that_the_whole_cache_does_not_show(tmp_path):
+    (tmp_path / "before").write_text(survey_tsv([group("a", 500), group("b", 500, "f")]))
+    (tmp_path / "after").write_text(survey_tsv([group("b", 1001, "f")], time=1))
+    assert kallsites("diff", tmp_path / "before", tmp_path / "after").count(
+        "perhaps only regrouped: all groups of kmalloc-2k changed by +2.0 KiB") == 2
 
 
 def test_a_failed_survey_and_an_overlap_are_told(tmp_path):
