@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from kallsites.recording import Capture, Writer
-from vm import kernels
+from vm import debian, kernels
 
 # Written by release 1.0.0. Every later release must open them.
 RELEASED = Path(__file__).with_name("released")
@@ -142,7 +142,7 @@ def kallsites(*arguments):
 
 
 def unpacked(package):
-    return kernels.cached(package, lambda path: kernels.unpack([package], path))
+    return kernels.cached(package, lambda path: debian.Archive().unpack([package], path))
 
 
 def pprof(*arguments):

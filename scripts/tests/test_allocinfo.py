@@ -76,7 +76,7 @@ def quiet_snapshot(vm):
     return (vm.share / "allocinfo").read_text(), (vm.share / "sites").read_text()
 
 
-@pytest.mark.kernels("frame-pointer")
+@pytest.mark.kernels("O3")
 def test_allocinfo_agrees_on_in_tree_modules(boot):
     vm = boot()
     known = Known(vm)

@@ -20,7 +20,7 @@ def mirror(into: Path) -> None:
 def make(kernel: Kernel, into: Path, *flags: str) -> str:
     mirror(into)
     return kernels.run("make", "-C", kernel.headers, f"M={into}",
-                       *kernels.make_flags(kernel.arch), "KALLSITES_TESTS=1",
+                       *kernels.make_flags(kernel.arch), *kernel.flags, "KALLSITES_TESTS=1",
                        *flags, "modules")
 
 

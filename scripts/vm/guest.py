@@ -18,9 +18,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import kernels, tools
-from .kernels import CACHE, ROOT, Kernel
+from .cache import CACHE
+from .kernels import ROOT, Kernel
 
 DRIVERS = ["virtio_pci", "virtio_console", "9pnet_virtio", "9p"]
+# It signs return addresses, by an algorithm that is quick to emulate.
+ARM_CPU = "neoverse-v1,pauth-impdef=on"
 # The kernel has data races of its own, so whoever switches KCSAN on sifts its reports.
 COMPLAINT = re.compile(
     r"\bOops\b|\bBUG\b(?!: KCSAN)|WARNING:|Kernel panic|UBSAN:|general protection|"
@@ -61,8 +64,8 @@ def write_initramfs(kernel: Kernel, work: Path) -> Path:
     shutil.copy(Path(__file__).with_name("init"), tree)
     for order, driver in enumerate(driver_files(kernel)):
         copy = shutil.copy(driver, tree / f"drivers/{order:02}{driver.name}")
-        if driver.suffix == ".xz":
-            kernels.run("xz", "-d", copy)
+        if driver.suffix != ".ko":
+            kernels.run({".xz": "xz", ".gz": "gzip", ".zst": "zstd"}[driver.suffix], "-d", copy)
     (tree / "paths").write_text("".join(
         f"mkdir -p {shlex.quote(str(at))}\n"
         f"mount --bind {shlex.quote(f'/host{source}')} "
@@ -95,7 +98,7 @@ class Guest:
         self._answers = self._port.makefile()
 
         if kernel.arch == "arm64":
-            qemu = [*tools.qemu("aarch64"), "-M", "virt", "-cpu", "cortex-a72"]
+            qemu = [*tools.qemu("aarch64"), "-M", "virt", "-cpu", ARM_CPU]
             tty = "ttyAMA0"
         else:
             # The default board computes its interrupt routes in ACPI code,

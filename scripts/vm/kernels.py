@@ -5,36 +5,52 @@ Packages are unpacked, never installed, so /boot is left alone. Remove the
 cache to move to Debian's latest point releases.
 """
 
-import fcntl
 import hashlib
 import os
 import re
 import shutil
-import subprocess
 import sys
-import tempfile
-import threading
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from . import debian
+from .cache import cached, run
+
 ROOT = Path(__file__).resolve().parents[2]
 CONFIGS = Path(__file__).resolve().parent / "config"
-CACHE = Path(os.environ.get("KALLSITES_CACHE",
-                            Path.home() / ".cache/kallsites")).resolve()
 JOBS = f"-j{os.cpu_count()}"
-PROGRESS_SECONDS = 20
 
-# Name: the suffix of Debian's metapackages.
-STOCK = {"6.1": "amd64", "6.12": "6.12-amd64", "6.12-rt": "6.12-rt-amd64"}
-# Name: the architecture and the configuration fragments.
-BUILT: dict[str, tuple[str, list[str]]] = {
-    "debug": ("x86_64", ["debug"]),
-    "kcsan": ("x86_64", ["kcsan"]),
-    "frame-pointer": ("x86_64", ["frame-pointer"]),
-    "arm64": ("arm64", []),
+
+@dataclass(frozen=True)
+class Stock:
+    flavour: str  # the suffix of Debian's metapackages
+    arch: str = "x86_64"
+    suites: tuple[str, ...] = ()  # of another release, which then also supplies the compiler
+
+
+@dataclass(frozen=True)
+class Built:
+    fragments: tuple[str, ...] = ()
+    arch: str = "x86_64"
+    flags: tuple[str, ...] = ()  # for make
+
+
+STOCK = {
+    "5.10": Stock("amd64", suites=("bullseye", "bullseye-security")),
+    "6.1": Stock("amd64"),
+    "6.1-arm64": Stock("arm64", "arm64"),
+    "6.12": Stock("6.12-amd64"),
+    "6.12-arm64": Stock("6.12-arm64", "arm64"),
+    "6.12-rt": Stock("6.12-rt-amd64"),
+    "7.x": Stock("amd64", suites=("trixie", "trixie-backports")),
+}
+BUILT = {
+    "debug": Built(("debug",)),
+    "kcsan": Built(("kcsan",)),
+    "frame-pointer": Built(("frame-pointer",)),
+    "clang": Built(("clang",), flags=("LLVM=-19",)),
+    "O3": Built(("profiling",), flags=("KCFLAGS=-O3",)),
+    "arm64": Built(arch="arm64"),
 }
 NAMES = [*STOCK, *BUILT]
 
@@ -46,6 +62,7 @@ class Kernel:
     image: Path
     headers: Path
     modules: Path  # what the guest sees as /lib/modules/<release>
+    flags: tuple[str, ...] = ()  # for make
 
     @property
     def release(self) -> str:
@@ -56,96 +73,75 @@ class Kernel:
         return re.search(f"^CONFIG_{option}=[ym]$", config, re.M) is not None
 
 
-def run(*command: str | Path, cwd: Path | None = None) -> str:
-    """Run a command quietly; show its output only if it fails."""
-    done = subprocess.run(command, cwd=cwd, text=True, errors="replace",
-                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    if done.returncode:
-        raise RuntimeError(f"{' '.join(map(str, command))} failed:\n"
-                           f"{done.stdout[-8000:]}")
-    return done.stdout
+def adopt(root: Path) -> None:
+    """Make a kernel's packages work where they were unpacked."""
+    if not (root / "lib").exists():
+        (root / "lib").symlink_to("usr/lib")
+    modules, = root.glob("lib/modules/*")
+    headers, = root.glob(f"usr/src/**/*{modules.name}/Module.symvers")
+    makefile = headers.with_name("Makefile")
+    makefile.write_text(makefile.read_text().replace(" /usr/src/", f" {root}/usr/src/"))
+    common = next(root.glob("usr/src/linux-headers-*-common*"), headers.parent)
+    for link, target in (("build", headers.parent), ("source", common)):
+        (modules / link).unlink(missing_ok=True)
+        (modules / link).symlink_to(target)
+    run("/sbin/depmod", "-b", root, modules.name)
 
 
-@contextmanager
-def showing_progress(path: Path) -> Iterator[None]:
-    """Says now and then how far the filling of `path` is, so that it does not look like a hang."""
-    def report() -> None:
-        while not done.wait(PROGRESS_SECONDS):
-            compiled = sum(name.endswith(".o") for *_, names in os.walk(path) for name in names)
-            print(f"  {path.name}: {time.monotonic() - began:.0f} s"
-                  + f", {compiled} files compiled" * bool(compiled), file=sys.stderr, flush=True)
-
-    print(f"preparing {path}", file=sys.stderr, flush=True)
-    began, done = time.monotonic(), threading.Event()
-    threading.Thread(target=report, daemon=True).start()
-    try:
-        yield
-    finally:
-        done.set()
-
-
-@contextmanager
-def locked(name: str) -> Iterator[None]:
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with open(CACHE / f".{name}.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
-
-
-def cached(name: str, fill: Callable[[Path], None], key: str = "") -> Path:
-    """The cache directory `name`, filled unless it is complete for `key`."""
-    path = CACHE / name
-    stamp = path / ".complete"
-    with locked(name):
-        if not stamp.exists() or stamp.read_text() != key:
-            path.mkdir(exist_ok=True)
-            with showing_progress(path):
-                fill(path)
-            stamp.write_text(key)
-    return path
-
-
-def unpack(packages: list[str], into: Path, *apt_options: str) -> None:
-    with tempfile.TemporaryDirectory(dir=CACHE) as debs:
-        run("apt-get", *apt_options, "download", *packages, cwd=Path(debs))
-        for deb in Path(debs).iterdir():
-            run("dpkg-deb", "-x", deb, into)
-
-
-def kernel_packages(package: str) -> list[str]:
-    """The headers, kbuild and image packages that `package` depends on."""
-    found = re.findall(r"Depends: (linux-(?:headers|kbuild|image)-\S+)",
-                       run("apt-cache", "depends", package))
-    return found + [p for f in found for p in kernel_packages(f)]
+def adopted(name: str, root: Path) -> Kernel:
+    modules, = root.glob("lib/modules/*")
+    headers = (modules / "build").resolve()
+    image, *_ = *root.glob("boot/vmlinuz-*"), modules / "vmlinuz"
+    arch = "arm64" if "\nCONFIG_ARM64=y" in (headers / ".config").read_text() else "x86_64"
+    tools = tuple(f"{tool}={path}" for tool, name in (("CC", "gcc-[0-9]*"), ("LD", "ld"))
+                  for path in root.glob(f"compiler/usr/bin/x86_64-linux-gnu-{name}"))
+    return Kernel(name, arch, image, headers, modules, tools)
 
 
 def stock(name: str) -> Kernel:
-    def fill(path: Path) -> None:
-        wanted = kernel_packages(f"linux-headers-{STOCK[name]}")
-        release = wanted[0].removeprefix("linux-headers-")
-        unpack([p for p in wanted if "-image-" not in p]
-               + [f"linux-image-{release}"], path)
-        makefile = path / f"usr/src/linux-headers-{release}/Makefile"
-        makefile.write_text(
-            makefile.read_text().replace(" /usr/src/", f" {path}/usr/src/"))
-        if not (path / "lib").exists():
-            (path / "lib").symlink_to("usr/lib")
-        for link, target in (("build", makefile.parent), ("source", next(
-                path.glob("usr/src/linux-headers-*-common*")))):
-            (path / "lib/modules" / release / link).unlink(missing_ok=True)
-            (path / "lib/modules" / release / link).symlink_to(target)
-        run("/sbin/depmod", "-b", path, release)
+    kernel = STOCK[name]
 
-    path = cached(name, fill)
-    modules = next(path.glob("lib/modules/*"))
-    return Kernel(name, "x86_64", path / f"boot/vmlinuz-{modules.name}",
-                  (modules / "build").resolve(), modules)
+    def fill(path: Path) -> None:
+        with debian.archive(kernel.suites, kernel.arch) as archive:
+            headers = archive.depends(f"linux-headers-{kernel.flavour}",
+                                      r"linux-(?:headers|kbuild)-\S+")
+            image = headers[0].replace("-headers-", "-image-")
+            kbuild = [package for package in headers if "-kbuild-" in package]
+            archive.unpack([*set(headers) - set(kbuild), image,
+                            *archive.depends(image, r"linux-(?:binary|modules)-\S+")], path)
+            if kernel.suites:
+                compiler = archive.depends(headers[0], r"\S*gcc-\d+\S*")[0]
+                archive.unpack(archive.with_dependencies([compiler, *kbuild]), path / "compiler")
+                debian.relocate(path / "compiler")
+                for tools in path.glob("compiler/usr/lib/linux-kbuild-*"):
+                    (path / "usr/lib").mkdir(exist_ok=True)
+                    (path / "usr/lib" / tools.name).symlink_to(tools)
+            else:
+                # These run here, whatever the kernel's architecture.
+                debian.Archive().unpack(kbuild, path)
+        adopt(path)
+
+    return adopted(name, cached(name, fill))
+
+
+def unpacked(root: Path) -> Kernel:
+    """A kernel whose image, modules and headers a user has unpacked under `root`."""
+    def fill(path: Path) -> None:
+        run("cp", "-aT", root, path)
+        adopt(path)
+
+    releases = [*root.glob("lib/modules/*"), *root.glob("usr/lib/modules/*")]
+    if len({release.name for release in releases}) != 1:
+        raise ValueError(f"{root} is none of {', '.join(NAMES)}, and no folder that has "
+                         "one kernel in lib/modules")
+    name = f"unpacked-{releases[0].name}"
+    return adopted(name, cached(name, fill, str(root.resolve())))
 
 
 def source() -> Path:
     """Debian's kernel source, kept clean: all builds go elsewhere."""
     def fill(path: Path) -> None:
-        unpack(["linux-source-6.12"], path)
+        debian.Archive().unpack(["linux-source-6.12"], path)
         run("tar", "-xf", path / "usr/src/linux-source-6.12.tar.xz",
             "--strip-components=1", "-C", path)
         shutil.rmtree(path / "usr/src")
@@ -159,14 +155,13 @@ def make_flags(arch: str) -> list[str]:
 
 
 def built(name: str) -> Kernel:
-    arch, extra = BUILT[name]
-    fragments = [CONFIGS / f"{f}.config" for f in ("base", arch, *extra)]
-    image = "arch/arm64/boot/Image" if arch == "arm64" else \
-        "arch/x86/boot/bzImage"
+    kernel = BUILT[name]
+    fragments = [CONFIGS / f"{f}.config" for f in ("base", kernel.arch, *kernel.fragments)]
+    image = "arch/arm64/boot/Image" if kernel.arch == "arm64" else "arch/x86/boot/bzImage"
 
     def fill(path: Path) -> None:
         tree = source()
-        make = ["make", "-C", str(tree), f"O={path}", *make_flags(arch)]
+        make = ["make", "-C", str(tree), f"O={path}", *make_flags(kernel.arch), *kernel.flags]
         run(*make, "tinyconfig")
         run(tree / "scripts/kconfig/merge_config.sh", "-m", ".config",
             *fragments, cwd=path)
@@ -176,12 +171,15 @@ def built(name: str) -> Kernel:
 
     key = hashlib.sha256(b"".join(f.read_bytes() for f in fragments))
     path = cached(name, fill, key.hexdigest())
-    return Kernel(name, arch, path / image, path,
-                  next(path.glob("root/lib/modules/*")))
+    return Kernel(name, kernel.arch, path / image, path, next(path.glob("root/lib/modules/*")),
+                  kernel.flags)
 
 
 def get(name: str) -> Kernel:
-    return stock(name) if name in STOCK else built(name)
+    """Takes one of NAMES, or a folder."""
+    if name in STOCK:
+        return stock(name)
+    return built(name) if name in BUILT else unpacked(Path(name))
 
 
 if __name__ == "__main__":

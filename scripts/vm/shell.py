@@ -15,7 +15,8 @@ A_YEAR = 365 * 24 * 60 * 60
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="make shell", description=__doc__)
-    parser.add_argument("kernel", nargs="?", default="6.12", choices=kernels.NAMES)
+    parser.add_argument("kernel", nargs="?", default="6.12",
+                        help=f"{', '.join(kernels.NAMES)}, or a folder")
     name = parser.parse_args().kernel
     if not sys.stdin.isatty():
         sys.exit("make shell needs a terminal")

@@ -14,7 +14,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from . import kernels
-from .kernels import CACHE, ROOT
+from .cache import CACHE, cached, locked
+from .kernels import ROOT
 
 SUITES = "kallsites-*"
 BUILD = CACHE / "uml/build"
@@ -37,11 +38,11 @@ def copy_source(path: Path) -> None:
 @contextmanager
 def grafted() -> Iterator[list[str]]:
     """Build the kernel, and hold it while the caller boots it. Yields `kunit.py exec`."""
-    path = kernels.cached("uml", copy_source)
+    path = cached("uml", copy_source)
     graft = path / "tree/lib/kunit/kallsites"
     tool = kunit_py(path / "tree")
     options = [f"--build_dir={BUILD}", f"--kunitconfig={graft}/kunit"]
-    with kernels.locked("uml"):
+    with locked("uml"):
         if graft.exists():
             shutil.rmtree(graft)
         for part in ("tables", "module/stack", "kunit"):
