@@ -27,4 +27,7 @@ ccflags-remove-y += $(CC_FLAGS_FTRACE)
 
 ifdef KALLSITES_TESTS
 obj-m += kunit/
+else
+# A missing option is named first, and would drown in what follows from it.
+ccflags-y += -Wfatal-errors
 endif

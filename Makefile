@@ -5,8 +5,8 @@ PREFIX ?= /usr/local
 # Where packages go.
 OUT ?= build
 PYTHON := PYTHONPATH=scripts PYTHONDONTWRITEBYTECODE=1 /usr/bin/python3
-# T selects tests by name, as pytest's -k does.
-PYTEST := $(PYTHON) -m pytest scripts/tests $(if $(T),-k '$(T)')
+# T selects tests by name, as pytest's -k does, and K by kernel.
+PYTEST := $(PYTHON) -m pytest scripts/tests $(if $(T),-k '$(T)') $(if $(K),--kernel '$(K)')
 
 .PHONY: modules clean install uninstall deb rpm wheel demo shell test test-all kunit bench
 
@@ -33,11 +33,11 @@ demo:
 
 # K names the kernel; see scripts/vm/kernels.py.
 shell:
-	@scripts/install-packages guest $(if $(K),test)
-	@$(PYTHON) -m vm.shell $(K)
+	@scripts/install-packages guest $(if $(K),test test-all)
+	@$(PYTHON) -m vm.shell $(if $(K),'$(K)')
 
 test:
-	@scripts/install-packages guest test command
+	@scripts/install-packages guest test command $(if $(K),test-all)
 	@$(PYTEST)
 
 test-all:

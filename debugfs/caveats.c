@@ -67,21 +67,33 @@ static void print_filters(const struct lines *lines)
 	seq_putc(lines->out, '\n');
 }
 
+static void print_kinds(const struct lines *lines, const char *name, const char *text,
+			unsigned long kinds)
+{
+	unsigned long kind;
+
+	if (!kinds)
+		return;
+	say(lines, name, "%s:", text);
+	for_each_set_bit(kind, &kinds, KS_KINDS)
+		seq_printf(lines->out, " %s", ks_kind_names[kind]);
+	seq_puts(lines->out, ".\n");
+}
+
 static void print_omissions(const struct lines *lines)
 {
 	const struct ks_config *config = &lines->snapshot->config;
-	unsigned long untracked = ~config->track & (BIT(KS_KINDS) - 1), kind;
+	unsigned int failed = config->selftest.failed_kinds;
 
 	if (!config->recording)
 		say(lines, "stopped", "Recording is stopped.\n");
 	if (ks_config_filters(config))
 		print_filters(lines);
-	if (untracked) {
-		say(lines, "untracked", "These kinds of memory are not recorded:");
-		for_each_set_bit(kind, &untracked, KS_KINDS)
-			seq_printf(lines->out, " %s", ks_kind_names[kind]);
-		seq_puts(lines->out, ".\n");
-	}
+	print_kinds(lines, "selftest",
+		    "These kinds of memory failed the self-test on this kernel, and are not recorded",
+		    failed);
+	print_kinds(lines, "untracked", "These kinds of memory are not recorded",
+		    ~(config->track | failed) & (BIT(KS_KINDS) - 1));
 	if (lines->snapshot->gaps && !ks_config_omits(config))
 		say(lines, "gaps", "Recording was stopped or filtered for a time.\n");
 }

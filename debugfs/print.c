@@ -27,7 +27,7 @@ void ks_print_label(struct seq_file *out, const struct ks_label *label)
 
 void ks_print_text(struct seq_file *out, const char *text)
 {
-	seq_escape_str(out, text, ESCAPE_OCTAL | ESCAPE_NAP | ESCAPE_APPEND, "\\;");
+	seq_escape_str(out, text, KS_ESCAPE);
 }
 
 void ks_print_size(struct seq_file *out, s64 bytes, int width, bool change)

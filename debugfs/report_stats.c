@@ -17,12 +17,17 @@ static int prepare(struct ks_snapshot *snapshot)
 
 static void head(struct seq_file *out, const struct ks_snapshot *snapshot)
 {
+	const struct ks_selftest *selftest = &snapshot->config.selftest;
 	const struct ks_findings *scan = snapshot->scan.findings;
 	unsigned int i, offset;
 	const char *field;
 
 	seq_printf(out, "own_bytes %lu\ndropped %lu\n", snapshot->own_bytes, snapshot->dropped);
 	seq_printf(out, "thinned_sites %u\n", snapshot->thinned_sites);
+	seq_printf(out, "selftest_failed %u\nselftest_passed %u\nselftest_not_run %u\n",
+		   hweight32(selftest->failed_kinds) + selftest->walk_failed, selftest->passed,
+		   selftest->not_run);
+	seq_printf(out, "selftest_microseconds %u\n", selftest->microseconds);
 	for (i = 0; i < KS_STATS; i++)
 		seq_printf(out, "%s %lu\n", ks_stat_names[i], snapshot->stats.counts[i]);
 	seq_printf(out, "scan_objects %u\nscan_passes %u\nscan_milliseconds %llu\n",

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <linux/overflow.h>
+
 #include "print.h"
 #include "scan_columns.h"
 

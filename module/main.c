@@ -8,6 +8,7 @@
 
 #include "control/notifier.h"
 #include "control/recording.h"
+#include "control/selftest.h"
 #include "control/worker.h"
 #include "debugfs/files.h"
 #include "hooks/probes.h"
@@ -28,7 +29,7 @@ static unsigned long default_max_memory(void)
 }
 
 /* The budget needs its limit before anything else is allocated. */
-static int start_recording(void)
+static int __init start_recording(void)
 {
 	struct ks_config *draft;
 	int err;
@@ -39,7 +40,7 @@ static int start_recording(void)
 		draft->max_memory = default_max_memory();
 	ks_record_init();
 	err = ks_config_apply(draft) ?: ks_stack_init() ?: ks_symbols_init() ?: ks_text_init() ?:
-	      ks_recording_reset() ?: ks_config_apply(ks_config_draft());
+	      ks_recording_reset() ?: ks_selftest();
 	if (err == -ENOMEM)
 		pr_err("out of memory, with max_memory at %lu\n", ks_budget.limit);
 	mutex_unlock(&ks_lock);

@@ -14,7 +14,7 @@ void ks_pool_init(struct ks_pool *pool, struct ks_budget *budget)
 
 void *ks_pool_alloc(struct ks_pool *pool, size_t count, size_t size)
 {
-	size_t bytes = size_add(sizeof(struct ks_pool_block), size_mul(count, size));
+	size_t bytes = min_t(size_t, array_size(count, size), LONG_MAX) + sizeof(struct ks_pool_block);
 	struct ks_pool_block *block;
 
 	/* Too large for any slab. */

@@ -71,6 +71,34 @@ static void teach(struct ks_trails *trails, u32 n)
 	in_hook(ks_trails_add(trails, &key, ops, DEPTH + 1));
 }
 
+/* Lays stack number @n out as a chain of frame pointers, with @gap words between links. */
+static u32 recall_chain(struct ks_trails *trails, u32 n, unsigned int gap, unsigned int broken)
+{
+	unsigned long addresses[DEPTH], stack[4 * DEPTH], *link = stack;
+	unsigned int i;
+
+	make_stack(addresses, n);
+	for (i = 0; i < DEPTH; i++, link += 2 + gap) {
+		link[0] = i == broken ? 0 : (unsigned long)(link + 2 + gap);
+		link[1] = i % 2 && addresses[i] == BEHIND_TRAMPOLINE ? TRAMPOLINE : addresses[i];
+	}
+	return in_hook(ks_trails_follow_chain(trails, &key, (unsigned long)stack, resolve));
+}
+
+static void follows_a_chain_of_frame_pointers(struct kunit *test)
+{
+	struct ks_trails *trails = new_trails(test, SZ_1M);
+	u32 n;
+
+	for (n = 0; n < 256; n += 3)
+		teach(trails, n);
+	for (n = 0; n < 256; n++)
+		KUNIT_ASSERT_EQ(test, recall_chain(trails, n, n % 3, DEPTH),
+				n % 3 ? KS_TRAIL_MISS : n + 1);
+	KUNIT_EXPECT_EQ(test, recall_chain(trails, 3, 2, DEPTH - 1), 4);
+	KUNIT_EXPECT_EQ(test, recall_chain(trails, 3, 2, DEPTH - 2), KS_TRAIL_MISS);
+}
+
 static void answers_only_when_the_key_and_every_frame_match(struct kunit *test)
 {
 	struct ks_trails *trails = new_trails(test, SZ_64K);
@@ -249,6 +277,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(answers_only_when_the_key_and_every_frame_match),
 	KUNIT_CASE(sees_through_a_return_trampoline),
 	KUNIT_CASE(follows_frames_of_varying_size_within_the_stack),
+	KUNIT_CASE(follows_a_chain_of_frame_pointers),
 	KUNIT_CASE(follows_realigned_frames),
 	KUNIT_CASE(a_known_stack_takes_no_more_room),
 	KUNIT_CASE(new_stacks_keep_missing_when_it_is_full),

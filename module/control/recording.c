@@ -18,12 +18,15 @@ int ks_config_apply(struct ks_config *draft)
 	struct ks_profile *profile = ks_profile_locked();
 	int err;
 
+	draft->track &= ~draft->selftest.failed_kinds;
+	if (draft->selftest.failed_kinds & BIT(KS_PAGE))
+		draft->track &= ~BIT(KS_USER);
 	draft->active = profile && draft->recording ? draft->track : 0;
 	/* Some user pages are known only by their stacks. */
 	if (draft->active & BIT(KS_USER))
 		draft->active |= BIT(KS_PAGE);
-	draft->quick = draft->split || draft->verify_stacks || ks_config_selects(draft) ?
-		       0 : draft->active;
+	draft->quick = draft->split || draft->verify_stacks || ks_config_selects(draft) ||
+		       draft->selftest.walk_failed ? 0 : draft->active;
 	draft->named = draft->filter_module.count || draft->filter_function.count ||
 		       ks_rules_use_names(&draft->rules);
 	WRITE_ONCE(ks_budget.limit, draft->max_memory);

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "fentry.h"
 
-#define MAX_HOOKS 16
-
 /*
  * A disabled kprobe looks up the address. A filter by name would also take namesakes
  * in modules, and one that runs out of memory succeeds and takes everything.
@@ -19,19 +17,17 @@ static int look_up(const char *function, unsigned long *address)
 	return err;
 }
 
-/* The set must have a hook, as an empty filter takes everything. */
-static int set_filter(struct ks_fentry_set *set)
+/* Before 5.18, ftrace wants the very address of its call, which may follow other instructions. */
+static int add_to_filter(struct ks_fentry_set *set, struct ks_fentry *hook)
 {
-	unsigned long addresses[MAX_HOOKS];
-	struct ks_fentry *hook;
-	unsigned int count = 0;
+	unsigned long at;
+	int err = -EINVAL;
 
-	list_for_each_entry(hook, &set->hooks, link) {
-		if (count == MAX_HOOKS)
-			return -E2BIG;
-		addresses[count++] = hook->address;
+	for (at = 0; err == -EINVAL && at <= KS_FENTRY_REACH; at += sizeof(u32)) {
+		hook->filtered = hook->address + at;
+		err = ftrace_set_filter_ip(&set->ops, hook->filtered, 0, 0);
 	}
-	return ftrace_set_filter_ips(&set->ops, addresses, count, 0, 1);
+	return err;
 }
 
 int ks_fentry_add(struct ks_fentry_set *set, struct ks_fentry *hook, const char *function)
@@ -39,32 +35,41 @@ int ks_fentry_add(struct ks_fentry_set *set, struct ks_fentry *hook, const char 
 	int err = hook->address ? 0 : look_up(function, &hook->address);
 
 	INIT_LIST_HEAD_RCU(&hook->link);
+	hook->filtered = 0;
 	if (err)
 		return err;
 	list_add_tail_rcu(&hook->link, &set->hooks);
 	if (set->registered)
-		return set_filter(set);
+		return add_to_filter(set, hook);
 
 	set->ops = (struct ftrace_ops){ .func = set->callback, .flags = set->flags };
-	err = set_filter(set) ?: register_ftrace_function(&set->ops);
+	err = add_to_filter(set, hook) ?: register_ftrace_function(&set->ops);
 	if (err)
 		ftrace_free_filter(&set->ops);
 	set->registered = !err;
 	return err;
 }
 
-void ks_fentry_remove(struct ks_fentry *hook)
+void ks_fentry_remove(struct ks_fentry_set *set, struct ks_fentry *hook)
 {
 	list_del_rcu(&hook->link);
+	hook->next_removed = set->removed;
+	set->removed = hook;
 }
 
 void ks_fentry_settle(struct ks_fentry_set *set)
 {
+	struct ks_fentry *hook = set->removed;
+
+	set->removed = NULL;
 	if (!set->registered)
 		return;
+	/* The filter must never be empty, as it would then take everything. */
 	if (!list_empty(&set->hooks)) {
-		/* If this fails, callbacks go on for some functions, and find no hook. */
-		set_filter(set);
+		/* If this fails, callbacks go on for the function, and find no hook. */
+		for (; hook; hook = hook->next_removed)
+			if (hook->filtered)
+				ftrace_set_filter_ip(&set->ops, hook->filtered, 1, 0);
 		return;
 	}
 	/* After any fault of its own, ftrace patches no code, and so keeps calling us. */

@@ -14,12 +14,15 @@
 struct ks_fentry {
 	struct list_head link;
 	unsigned long address;	/* looked up if 0, which takes a grace period */
+	unsigned long filtered;	/* the address that ftrace was given */
+	struct ks_fentry *next_removed;
 };
 
 struct ks_fentry_set {
 	ftrace_func_t callback;
 	unsigned long flags;
 	struct list_head hooks;
+	struct ks_fentry *removed;	/* but still in the filter */
 	bool registered;
 	struct ftrace_ops ops;
 };
@@ -34,7 +37,7 @@ struct ks_fentry_set {
 /* Even if this fails, the hook must be removed. */
 int ks_fentry_add(struct ks_fentry_set *set, struct ks_fentry *hook, const char *function);
 /* A callback can still have the hook until a grace period has passed. */
-void ks_fentry_remove(struct ks_fentry *hook);
+void ks_fentry_remove(struct ks_fentry_set *set, struct ks_fentry *hook);
 /* Stop tracing the functions whose hooks were removed. The set may stay @registered. */
 void ks_fentry_settle(struct ks_fentry_set *set);
 

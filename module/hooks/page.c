@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/bitmap.h>
 #include <linux/hugetlb.h>
+#include <linux/migrate.h>
 #include <linux/mm.h>
 #include <linux/pagemap.h>
 #include <trace/events/filemap.h>
@@ -91,10 +92,10 @@ static void on_split(struct ftrace_regs *regs)
 		ks_record_resize((unsigned long)(page + i), PAGE_SIZE);
 }
 
-static void on_cache_add(void *unused, struct folio *folio)
+static void on_cache_add(void *unused, KS_CACHED_PAGE *page)
 {
 	ks_stay_on_cpu();
-	ks_record_page_cache(folio);
+	ks_record_page_cache((struct page *)page);
 }
 
 /* FUSE moves a pipe's page into the page cache this way, which fires no event. */
@@ -103,6 +104,7 @@ static void on_cache_replace(struct ftrace_regs *regs)
 	ks_record_page_cache((void *)ks_argument(regs, 1));
 }
 
+#ifdef KS_HAVE_PAGE_BULK
 /* Most calls are for vmalloc. */
 static bool bulk_is_ignored(struct pt_regs *regs)
 {
@@ -163,6 +165,7 @@ static int after_bulk(struct kretprobe_instance *instance, struct pt_regs *regs)
 		record_page(&event, NULL, PAGE_SIZE);
 	return 0;
 }
+#endif
 
 #ifdef CONFIG_MIGRATION
 static int before_migration(struct kretprobe_instance *instance, struct pt_regs *regs)
@@ -191,11 +194,11 @@ static int after_migration(struct kretprobe_instance *instance, struct pt_regs *
 	return 0;
 }
 
-/* No header declares the first. Both take a page or its folio, and return its new place. */
-#define MIGRATION(function) {						\
-	.name = #function, .data_size = sizeof(struct page *),		\
-	.before = before_migration, .on_return = after_migration,	\
-}
+/* No header declares it, but it is passed to migrate_pages(), which fixes its type. */
+KS_MIGRATION_CALLBACK compaction_alloc;
+
+#define MIGRATION(function) \
+	KS_RETURN(function, ks_migration_t, before_migration, after_migration, struct page *)
 #endif
 
 struct ks_probe ks_page_probes[] = {
@@ -204,8 +207,10 @@ struct ks_probe ks_page_probes[] = {
 	KS_ENTRY(split_page, void(struct page *, unsigned int), on_split),
 	KS_TRACEPOINT(mm_filemap_add_to_page_cache, on_cache_add),
 	KS_ENTRY(KS_REPLACE_PAGE_CACHE, ks_replace_page_cache_t, on_cache_replace),
+#ifdef KS_HAVE_PAGE_BULK
 	KS_RETURN(KS_ALLOC_PAGES_BULK, ks_alloc_pages_bulk_t, before_bulk, after_bulk, struct bulk,
 		  .needless = bulk_is_ignored),
+#endif
 #ifdef CONFIG_COMPACTION
 	MIGRATION(compaction_alloc),
 #endif

@@ -8,20 +8,22 @@
 #ifndef KS_PAGE_CACHE_H
 #define KS_PAGE_CACHE_H
 
+#include <linux/hugetlb.h>
+
 #include "record/record.h"
 
 void ks_record_reclaimable(unsigned long address);
 
 /* With preemption off. Nobody can free the folio meanwhile. */
-static __always_inline void ks_record_page_cache(struct folio *folio)
+static __always_inline void ks_record_page_cache(struct page *head)
 {
 	/* A hugetlb page belongs to its pool, also while a file has it. */
-	if (folio_test_hugetlb(folio))
+	if (PageHuge(head))
 		return;
 	if (ks_tracks(KS_USER))
-		ks_record_reclaimable((unsigned long)folio);
+		ks_record_reclaimable((unsigned long)head);
 	else
-		ks_record_free((unsigned long)folio);
+		ks_record_free((unsigned long)head);
 }
 
 #endif /* KS_PAGE_CACHE_H */

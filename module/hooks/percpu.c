@@ -10,14 +10,11 @@ static unsigned long address_of(void __percpu *object)
 	return (unsigned long)per_cpu_ptr(object, 0);
 }
 
-/* The event's own count of bytes includes what the memory cgroup keeps. */
-static void on_alloc(void *unused, unsigned long call_site, bool reserved, bool is_atomic,
-		     size_t size, size_t align, void *chunk, int offset, void __percpu *object,
-		     size_t with_overhead, gfp_t gfp)
+static void on_alloc(void *unused, KS_PERCPU_EVENT_PARAMS)
 {
 	struct ks_event event = {
 		.origin = ks_origin_here(),
-		.call_site = call_site,
+		.call_site = KS_PERCPU_CALL_SITE,
 		.kind = KS_PERCPU,
 	};
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
+#include "kernel/tracing/returns.h"
 #include "probes.h"
 #include "record/record.h"
 
@@ -82,6 +83,11 @@ static void enter_function(unsigned long ip, unsigned long caller, struct ftrace
 static KS_DEFINE_FENTRY_SET(entries, enter_function, 0);
 static KS_DEFINE_FENTRY_SET(returns, enter_function, FTRACE_OPS_FL_SAVE_REGS);
 
+static struct ks_fentry_set *set_of(const struct ks_probe *probe)
+{
+	return probe->on_entry ? &entries : &returns;
+}
+
 #ifdef CONFIG_KRETPROBE_ON_RETHOOK
 static __always_inline void leave_function(struct rethook_node *node, struct kretprobe *kretprobe,
 					   struct pt_regs *regs)
@@ -106,6 +112,31 @@ static void bypass_kprobe_state(struct kretprobe *kretprobe)
 }
 #endif
 
+/* Where the kernel hides a return address for good, these two go around the handlers. */
+static int before_hiding(struct kretprobe_instance *instance, struct pt_regs *regs)
+{
+	struct kretprobe *kretprobe = get_kretprobe(instance);
+
+	/* It is NULL once the probe is being removed. */
+	if (!kretprobe || container_of(kretprobe, struct ks_probe, kretprobe)->before(instance, regs))
+		return 1;
+	ks_note_return(instance, regs);
+	return 0;
+}
+
+static int after_hiding(struct kretprobe_instance *instance, struct pt_regs *regs)
+{
+	struct kretprobe *kretprobe = get_kretprobe(instance);
+	unsigned long ip = instruction_pointer(regs);
+
+	instruction_pointer_set(regs, ks_hidden_return(instance));
+	if (kretprobe)
+		container_of(kretprobe, struct ks_probe, kretprobe)->on_return(instance, regs);
+	instruction_pointer_set(regs, ip);
+	ks_forget_return(instance, regs);
+	return 0;
+}
+
 /* What the kernel allocates for a return probe. */
 static size_t pool_bytes(const struct ks_probe *probe)
 {
@@ -120,8 +151,8 @@ static int register_return(struct ks_probe *probe)
 	probe->kretprobe = (struct kretprobe){
 		.kp.symbol_name = probe->name,
 		.kp.flags = KS_KPROBES_MISS_NESTED ? KPROBE_FLAG_DISABLED : 0,
-		.entry_handler = probe->before,
-		.handler = probe->on_return,
+		.entry_handler = KS_PROBES_ARE_TRANSPARENT ? probe->before : before_hiding,
+		.handler = KS_PROBES_ARE_TRANSPARENT ? probe->on_return : after_hiding,
 		.data_size = probe->data_size,
 		.maxactive = MAX_PENDING,
 	};
@@ -153,8 +184,9 @@ static int attach_probe(struct ks_probe *probe)
 		err = register_return(probe);
 	probe->attached = !err;
 	if (!err && uses_ftrace(probe))
-		err = ks_fentry_add(probe->on_entry ? &entries : &returns, &probe->fentry,
-				    probe->name);
+		err = ks_fentry_add(set_of(probe), &probe->fentry, probe->name);
+	if (err == -ENOENT && probe->optional)
+		return 0;
 	if (err)
 		pr_err("cannot attach to %s: %pe\n", probe->name, ERR_PTR(err));
 	return err;
@@ -174,13 +206,15 @@ static void silence(struct ks_probe *probe)
 	if (probe->on_event)
 		tracepoint_probe_unregister(probe->tracepoint, probe->on_event, NULL);
 	else if (uses_ftrace(probe))
-		ks_fentry_remove(&probe->fentry);
+		ks_fentry_remove(set_of(probe), &probe->fentry);
 }
 
 static void release(struct ks_probe *probe)
 {
 	if (probe->on_return) {
 		unregister_kretprobe(&probe->kretprobe);
+		if (!KS_PROBES_ARE_TRANSPARENT)
+			ks_forget_returns();
 		missed_by_detached += missed(probe);
 		ks_budget_refund(&ks_budget, pool_bytes(probe));
 	}
@@ -228,7 +262,7 @@ void ks_probes_exit(void)
 		return;
 	pr_err("ftrace has shut itself off and still calls this module, so the unload cannot end; all else is released\n");
 	for (;;) {
-		set_current_state(TASK_IDLE | TASK_FREEZABLE);
+		ks_set_idle_for_good();
 		schedule();
 	}
 }

@@ -22,6 +22,8 @@ struct ks_probe {
 	size_t data_size;
 	/* Optional, and only a shortcut: at entry, says that the return is of no interest. */
 	bool (*needless)(struct pt_regs *regs);
+	/* For an entry: others do its work if the kernel has no such function. */
+	bool optional;
 
 	/* The rest is private. */
 	bool attached;
@@ -33,16 +35,16 @@ struct ks_probe {
 /* Each of these breaks the build if the kernel's prototype is not what we expect. */
 #define KS_TRACEPOINT(event, handler) {							\
 	.name = #event,									\
-	.on_event = __builtin_choose_expr(sizeof((check_trace_callback_type_##event(handler), 1)), \
-					  handler, NULL),				\
+	.on_event = _Generic((typeof(check_trace_callback_type_##event(handler)) *)0,	\
+			     void * : handler),						\
 }
 
 #define KS_FUNCTION(function, type) \
 	(__stringify(function) + BUILD_BUG_ON_ZERO(!__same_type(function, type)))
 
 /* Unlike a kprobe, this also sees calls from an interrupt inside another probe. */
-#define KS_ENTRY(function, type, handler) \
-	{ .name = KS_FUNCTION(function, type), .on_entry = handler }
+#define KS_ENTRY(function, type, handler, ...) \
+	{ .name = KS_FUNCTION(function, type), .on_entry = handler, __VA_ARGS__ }
 
 #define KS_RETURN(function, type, entry_handler, handler, data, ...) {		\
 	.name = KS_FUNCTION(function, type),						\

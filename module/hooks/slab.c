@@ -49,8 +49,8 @@ static noinline void record_kmalloc(const struct ks_config *config, unsigned lon
 		ks_record(config, &event, address, size, bytes);
 }
 
-static void on_kmalloc(void *unused, unsigned long call_site, const void *object, size_t size,
-		       size_t bytes, gfp_t gfp, int node)
+static __always_inline void see_kmalloc(unsigned long call_site, const void *object, size_t size,
+					size_t bytes, gfp_t gfp)
 {
 	const struct ks_config *config;
 
@@ -74,8 +74,8 @@ static noinline void record_cache_alloc(const struct ks_config *config, unsigned
 	ks_record(config, &event, address, ks_cache_object_size(cache), ks_cache_slot_size(cache));
 }
 
-static void on_cache_alloc(void *unused, unsigned long call_site, const void *object,
-			   struct kmem_cache *cache, gfp_t gfp, int node)
+static __always_inline void see_cache_alloc(unsigned long call_site, const void *object,
+					    struct kmem_cache *cache)
 {
 	const struct ks_config *config;
 
@@ -84,6 +84,59 @@ static void on_cache_alloc(void *unused, unsigned long call_site, const void *ob
 	if (config)
 		record_cache_alloc(config, call_site, address_of(object), cache);
 }
+
+static void on_kfree(void *unused, unsigned long call_site, const void *object)
+{
+	ks_stay_on_cpu();
+	ks_record_free(address_of(object));
+}
+
+#ifdef KS_HAVE_NODE_EVENTS
+static noinline void record_failure(unsigned long call_site, size_t size, size_t bytes)
+{
+	struct ks_event event = {
+		.origin = ks_origin_here(),
+		.call_site = call_site,
+		.variant = KS_CACHE_UNKNOWN,
+		.kind = KS_SLAB,
+	};
+
+	ks_record_object(&event, 0, size, bytes);
+}
+
+/* Each event has a second, which adds the node. */
+#define DEFINE_EVENT_PAIR(name, call)							\
+	static void name(void *unused, KS_NODE_EVENT_PARAMS) { call; }			\
+	static void name##_node(void *unused, KS_NODE_EVENT_PARAMS, int node) { call; }
+
+DEFINE_EVENT_PAIR(on_kmalloc, see_kmalloc(call_site, object, size, bytes, gfp))
+DEFINE_EVENT_PAIR(on_cache_alloc, object ? see_cache_alloc(call_site, object, ks_cache_of(object)) :
+					   record_failure(call_site, size, bytes))
+
+/* Some of these kernels fire the event when another CPU may already own the object. */
+static void on_cache_free(struct ftrace_regs *regs)
+{
+	ks_record_free(address_of((void *)ks_argument(regs, 1)));
+}
+#else
+static void on_kmalloc(void *unused, unsigned long call_site, const void *object, size_t size,
+		       size_t bytes, gfp_t gfp, int node)
+{
+	see_kmalloc(call_site, object, size, bytes, gfp);
+}
+
+static void on_cache_alloc(void *unused, unsigned long call_site, const void *object,
+			   struct kmem_cache *cache, gfp_t gfp, int node)
+{
+	see_cache_alloc(call_site, object, cache);
+}
+
+static void on_cache_free(void *unused, unsigned long call_site, const void *object,
+			  const struct kmem_cache *cache)
+{
+	on_kfree(unused, call_site, object);
+}
+#endif
 
 static int before_alloc_bulk(struct kretprobe_instance *instance, struct pt_regs *regs)
 {
@@ -113,18 +166,6 @@ static int after_alloc_bulk(struct kretprobe_instance *instance, struct pt_regs 
 	else
 		ks_record_object(&event, 0, size, bytes);
 	return 0;
-}
-
-static void on_kfree(void *unused, unsigned long call_site, const void *object)
-{
-	ks_stay_on_cpu();
-	ks_record_free(address_of(object));
-}
-
-static void on_cache_free(void *unused, unsigned long call_site, const void *object,
-			  const struct kmem_cache *cache)
-{
-	on_kfree(unused, call_site, object);
 }
 
 static void on_free_bulk(struct ftrace_regs *regs)
@@ -200,7 +241,13 @@ struct ks_probe ks_slab_probes[] = {
 	KS_TRACEPOINT(kmalloc, on_kmalloc),
 	KS_TRACEPOINT(kmem_cache_alloc, on_cache_alloc),
 	KS_TRACEPOINT(kfree, on_kfree),
+#ifdef KS_HAVE_NODE_EVENTS
+	KS_TRACEPOINT(kmalloc_node, on_kmalloc_node),
+	KS_TRACEPOINT(kmem_cache_alloc_node, on_cache_alloc_node),
+	KS_ENTRY(kmem_cache_free, void(struct kmem_cache *, void *), on_cache_free),
+#else
 	KS_TRACEPOINT(kmem_cache_free, on_cache_free),
+#endif
 	KS_RETURN(KS_NOPROF(kmem_cache_alloc_bulk), ks_slab_bulk_t,
 		  before_alloc_bulk, after_alloc_bulk, struct bulk),
 	KS_ENTRY(kmem_cache_free_bulk, void(struct kmem_cache *, size_t, void **), on_free_bulk),

@@ -6,9 +6,6 @@
 #include "probes.h"
 #include "record/record.h"
 
-typedef void *(vmalloc_range_t)(unsigned long, unsigned long, unsigned long, unsigned long, gfp_t,
-				pgprot_t, unsigned long, int, const void *);
-
 /* An area of huge pages is rounded up to them. Otherwise a guard page follows. */
 static size_t bytes_mapped(const void *area, size_t size)
 {
@@ -23,7 +20,7 @@ static size_t bytes_mapped(const void *area, size_t size)
 
 static int before_alloc(struct kretprobe_instance *instance, struct pt_regs *regs)
 {
-	*(size_t *)instance->data = regs_get_kernel_argument(regs, 0);
+	*(size_t *)instance->data = ks_vmalloc_size(regs_get_kernel_argument(regs, 0));
 	return 0;
 }
 
@@ -41,8 +38,11 @@ static int after_alloc(struct kretprobe_instance *instance, struct pt_regs *regs
 	return 0;
 }
 
-/* Every way of freeing an area passes here, before its address can be used again. */
-static void on_remove(struct ftrace_regs *regs)
+/*
+ * Every free passes remove_vm_area(), but Clang and -O3 inline that. Every free from
+ * another file enters vfree() or vfree_atomic(). To see one twice does no harm.
+ */
+static void on_free(struct ftrace_regs *regs)
 {
 	ks_record_free((unsigned long)kasan_reset_tag((void *)ks_argument(regs, 0)));
 }
@@ -75,9 +75,14 @@ static int after_resize(struct kretprobe_instance *instance, struct pt_regs *reg
 #endif
 
 struct ks_probe ks_vmalloc_probes[] = {
-	KS_RETURN(KS_NOPROF(__vmalloc_node_range), vmalloc_range_t, before_alloc, after_alloc,
-		  size_t),
-	KS_ENTRY(remove_vm_area, struct vm_struct *(const void *), on_remove),
+	KS_RETURN(KS_VMALLOC_CORE, ks_vmalloc_core_t, before_alloc, after_alloc, size_t),
+	KS_ENTRY(vfree, void(const void *), on_free),
+#ifdef vrealloc
+	/* vrealloc() may call a part of vfree() that GCC has split off. */
+	KS_ENTRY(remove_vm_area, struct vm_struct *(const void *), on_free, .optional = true),
+#else
+	KS_ENTRY(vfree_atomic, void(const void *), on_free),
+#endif
 #ifdef KS_VREALLOC
 	KS_RETURN(KS_VREALLOC, ks_vrealloc_t, before_resize, after_resize, struct resize),
 #endif

@@ -28,7 +28,7 @@ bool ks_current_in_cgroup(u64 id)
 	int level;
 
 	for (level = 0; level <= cgroup->level; level++)
-		if (cgroup_id(cgroup->ancestors[level]) == id)
+		if (cgroup_id(cgroup_ancestor(cgroup, level)) == id)
 			return true;
 	return false;
 }
@@ -42,7 +42,7 @@ void ks_current_cgroup_path(char *path, size_t size)
 	strscpy(path, cgroup->level ? "" : "/", size);
 	for (level = 1; level <= cgroup->level; level++) {
 		strlcat(path, "/", size);
-		strlcat(path, ks_kernfs_name(cgroup->ancestors[level]->kn), size);
+		strlcat(path, ks_kernfs_name(cgroup_ancestor(cgroup, level)->kn), size);
 	}
 }
 #else

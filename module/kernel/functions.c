@@ -5,20 +5,22 @@
  * Names are whole, less any "_noprof" and any ".suffix", unless they end in '*'.
  */
 #include <linux/hash.h>
-#include <linux/stacktrace.h>
 #include <linux/string.h>
 
+#include "compat.h"
 #include "functions.h"
 #include "tables/frames.h"
 
 /* Seen only if the graph tracer hides the address that a return probe returns to. */
-#define RETURN_PROBE "rethook_trampoline_handler", "arch_rethook_*"
+#define RETURN_PROBE "rethook_trampoline_handler", "arch_rethook_*", "__kretprobe_trampoline_handler"
 
 /* The kernel tells us the caller of the slab itself; these are its wrappers too. */
 static const char *const in_slab[] = {
 	"__do_kmalloc_node", "__kmalloc", "__kmalloc_cache", "__kmalloc_cache_node",
 	"__kmalloc_large", "__kmalloc_large_node", "__kmalloc_node", "__kmalloc_node_track_caller",
 	"kmalloc_trace", "kmalloc_node_trace", "kmalloc_large", "kmalloc_large_node",
+	"kmem_cache_alloc_trace", "kmem_cache_alloc_node_trace", "__kmalloc_track_caller",
+	"kmalloc_order", "kmalloc_order_trace",
 	"kmem_cache_alloc", "kmem_cache_alloc_lru", "kmem_cache_alloc_node",
 	"krealloc", "__do_krealloc", "kvmalloc_node", "__kvmalloc_node", "kvrealloc",
 	"kstrdup", "kstrndup", "kstrdup_const", "kmemdup", "kmemdup_nul", "kmemdup_array",
@@ -30,6 +32,7 @@ static const char *const in_slab[] = {
 
 static const char *const in_page[] = {
 	"__alloc_pages", "__alloc_frozen_pages", "alloc_pages", "alloc_frozen_pages",
+	"__alloc_pages_nodemask", "alloc_pages_current", "alloc_pages_vma", "__page_cache_alloc",
 	"alloc_pages_node", "alloc_pages_nolock", "alloc_frozen_pages_nolock", "try_alloc_pages",
 	"alloc_pages_mpol", "alloc_pages_preferred_many", "alloc_page_interleave",
 	"__folio_alloc", "folio_alloc", "folio_alloc_mpol", "vma_alloc_folio",
@@ -42,9 +45,13 @@ static const char *const in_page[] = {
 
 static const char *const in_vmalloc[] = {
 	"__vmalloc", "__vmalloc_node", "vmalloc", "vmalloc_node", "vmalloc_user", "vmalloc_huge",
-	"vmalloc_huge_node", "vmalloc_32", "vmalloc_32_user", "vzalloc", "vzalloc_node",
+	"vmalloc_huge_node", "vmalloc_no_huge",
+	"vmalloc_32", "vmalloc_32_user", "vzalloc", "vzalloc_node",
 	"__vmalloc_array", "vmalloc_array", "__vcalloc", "vcalloc", "vrealloc",
 	"vrealloc_node_align", "kvrealloc_node_align",
+#ifndef KS_HAVE_HUGE_AREAS
+	"__vmalloc_node_range",
+#endif
 	"kvmalloc_node", "__kvmalloc_node", "kvrealloc", "kvmemdup", RETURN_PROBE, NULL
 };
 
@@ -56,9 +63,9 @@ static const char *const in_percpu[] = {
 /* Their pages are counted as slab, vmalloc or per-CPU objects, or by the bulk hook. */
 static const char *const backing[] = {
 	"alloc_slab_page", "allocate_slab", "new_slab", "___slab_alloc",
-	"__kmalloc_large", "__kmalloc_large_node", "___kmalloc_large_node",
-	"vm_area_alloc_pages", "__vmalloc_area_node", "__vmalloc_node_range",
-	"pcpu_alloc_pages", "pcpu_populate_chunk", "__alloc_pages_bulk", "alloc_pages_bulk", NULL
+	"___kmalloc_large_node", "vm_area_alloc_pages", "__vmalloc_area_node",
+	"__vmalloc_node_range", "pcpu_alloc_pages", "pcpu_populate_chunk", "pcpu_balance_*",
+	"__alloc_pages_bulk", "alloc_pages_bulk", NULL
 };
 
 /* On later kernels this has an event of its own, which the slab repeats if it is the caller. */
@@ -68,18 +75,20 @@ static const char *const repeats[] = { "__kmalloc_large_node", NULL };
 static const char *const user[] = {
 	"vma_alloc_folio", "filemap_alloc_folio", "__filemap_get_folio", "filemap_get_pages",
 	"filemap_create_folio", "do_read_cache_folio", "page_cache_ra_unbounded",
-	"page_cache_ra_order", "__filemap_get_folio_mpol", "alloc_migration_target", NULL
+	"page_cache_ra_order", "__filemap_get_folio_mpol", "alloc_migration_target",
+	"alloc_pages_vma", "__page_cache_alloc", "pagecache_get_page", "do_read_cache_page",
+	"generic_file_buffered_read*", "page_cache_read", NULL
 };
 
 static const char *const end[] = {
 	"entry_SYS*", "entry_INT80*", "asm_int80_emulation", "asm_exc_*", "asm_sysvec_*",
 	"sysvec_*", "__sysvec_*", "common_interrupt", "__common_interrupt",
-	"handle_softirqs", "__do_softirq", "cpu_startup_entry", NULL
+	"handle_softirqs", "__do_softirq", "cpu_startup_entry", "gic_handle_irq", NULL
 };
 
 /* Without ORC, only its name tells the last frame of a stack from one that hides its caller. */
 static const char *const entry[] = {
-	"ret_from_fork", "ret_from_fork_asm", "el0t_*", "asm_fred_entrypoint_*",
+	"ret_from_fork", "ret_from_fork_asm", "el0t_*", "el0_sync", "asm_fred_entrypoint_*",
 	"rewind_stack_and_make_dead", "start_secondary", "secondary_startup_64*",
 	"common_startup_64", "__secondary_switched", NULL
 };
@@ -159,16 +168,17 @@ static bool is_in(const char *function, const char *const *list)
 
 unsigned long ks_function_flags(const char *function, unsigned long ip)
 {
-	unsigned long trace[] = { ip, 0 }, flags = 0;
+	unsigned long flags = ks_is_irq_entry(ip) ? BIT(KS_FRAME_END) : 0;
 	unsigned int flag;
 
-	if (filter_irq_stacks(trace, ARRAY_SIZE(trace)) == 1)
-		flags |= BIT(KS_FRAME_END);
 	if (!test_bit(hash_prefix(function), prefixes))
 		return flags;
 	for (flag = 0; flag < ARRAY_SIZE(lists); flag++)
 		if (is_in(function, lists[flag]))
 			flags |= BIT(flag);
+	/* Compilers inline the functions that take pages for the other allocators. */
+	if (flags & (BIT(KS_FRAME_IN_SLAB) | BIT(KS_FRAME_IN_VMALLOC) | BIT(KS_FRAME_IN_PERCPU)))
+		flags |= BIT(KS_FRAME_BACKING);
 	return flags;
 }
 
@@ -184,6 +194,10 @@ bool ks_function_hides_pointers(const char *function)
 
 bool ks_is_return_trampoline(const char *function)
 {
-	return is_named(function, "return_to_handler") ||
-	       is_named(function, "arch_rethook_trampoline");
+	static const char *const trampolines[] = {
+		"return_to_handler", "arch_rethook_trampoline", "kretprobe_trampoline",
+		"__kretprobe_trampoline", NULL
+	};
+
+	return is_in(function, trampolines);
 }

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Machines on which a read of RAM can be fatal, in a way that no fixup catches. */
 #include <linux/bitfield.h>
-#include <linux/cc_platform.h>
 #include <linux/pci.h>
 #include <linux/sizes.h>
 
@@ -11,11 +10,13 @@
 const char *ks_ram_hazard(void)
 {
 	/* A page that is passing between private and shared ends the guest if it is read. */
-	if (cc_platform_has(CC_ATTR_GUEST_MEM_ENCRYPT))
+	if (ks_guest_is_encrypted())
 		return "reading all memory is unsafe in an encrypted guest";
 	/* The hypervisor takes pages from the kernel, and panics if one is read. */
 	if (ks_hypervisor_is_protected())
 		return "reading all memory is unsafe under protected KVM";
+	if (!KS_FINDS_HUGE_MAPPINGS)
+		return "on arm64, reading all memory needs Linux 5.13 or later";
 	return NULL;
 }
 

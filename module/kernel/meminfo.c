@@ -7,6 +7,7 @@
 #include <linux/sizes.h>
 #include <linux/uio.h>
 
+#include "compat.h"
 #include "kallsites.h"
 #include "meminfo.h"
 
@@ -59,7 +60,7 @@ static s64 free_on_cpus(void)
 		     zone < NODE_DATA(node)->node_zones + MAX_NR_ZONES; zone++)
 			if (managed_zone(zone))
 				for_each_online_cpu(cpu)
-					pages += READ_ONCE(per_cpu_ptr(zone->per_cpu_pageset, cpu)->count);
+					pages += READ_ONCE(ks_cpu_pages(zone, cpu)->count);
 	return pages * PAGE_SIZE;
 }
 

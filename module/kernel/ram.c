@@ -91,7 +91,7 @@ static unsigned long mapped_pfn(unsigned long address)
 
 	/* The page tables are not freed before every CPU has flushed its TLB. */
 	scoped_guard(irqsave)
-		page = vmalloc_to_page((void *)address);
+		page = ks_mapped_page(address);
 	return page ? page_to_pfn(page) : KS_NOT_RAM;
 }
 

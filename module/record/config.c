@@ -8,16 +8,17 @@ DEFINE_STATIC_KEY_FALSE(ks_sampling);
 
 const char *const ks_kind_names[] = { "slab", "page", "vmalloc", "percpu", "user" };
 
+#define DEFAULTS		\
+	.recording = true,	\
+	.track = ALL_KINDS,	\
+	.interval = 10,		\
+	.min_age = 2,		\
+	.max_retainers = 8,	\
+	.max_size = ULONG_MAX,	\
+	.rules.depth = 32
+
 /* One is in force, and the other is the draft. */
-static struct ks_config configs[2] = { {
-	.recording = true,
-	.track = ALL_KINDS,
-	.interval = 10,
-	.min_age = 2,
-	.max_retainers = 8,
-	.max_size = ULONG_MAX,
-	.rules.depth = 32,
-} };
+static struct ks_config configs[2] = { { DEFAULTS } };
 
 const struct ks_config __rcu *ks_config = RCU_INITIALIZER(&configs[0]);
 
@@ -29,4 +30,12 @@ struct ks_config *ks_config_draft(void)
 	*draft = *now;
 	draft->parity = !now->parity;
 	return draft;
+}
+
+void ks_config_set_defaults(struct ks_config *draft)
+{
+	unsigned int parity = draft->parity;
+
+	*draft = (struct ks_config){ DEFAULTS };
+	draft->parity = parity;
 }

@@ -42,6 +42,15 @@ enum ks_text_setting {
 	KS_TEXTS
 };
 
+/* What the self-test at load has found. */
+struct ks_selftest {
+	unsigned int failed_kinds;	/* which are never tracked */
+	bool walk_failed;		/* so the kernel's unwinder does every walk */
+	unsigned int passed;
+	unsigned int not_run;
+	unsigned int microseconds;
+};
+
 /* docs/reference.md describes the settings. */
 struct ks_config {
 	/* Derived when the config is applied, for the hooks. */
@@ -49,6 +58,9 @@ struct ks_config {
 	unsigned int quick;	/* @active, unless a setting needs more than a trail */
 	bool named;		/* a filter or rule needs the names of frames */
 	unsigned int parity;	/* differs from that of the config before */
+
+	struct ks_selftest selftest;
+	bool records_own;	/* during the self-test */
 
 	bool recording;
 	unsigned int track;
@@ -76,6 +88,7 @@ extern const char *const ks_kind_names[KS_USER + 1];
 
 /* Under ks_lock. A copy of the config in force, to be changed and applied, or just left. */
 struct ks_config *ks_config_draft(void);
+void ks_config_set_defaults(struct ks_config *draft);
 
 /* Whether a filter looks at more than the stack and the cache. */
 static inline bool ks_config_selects(const struct ks_config *config)

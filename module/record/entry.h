@@ -33,7 +33,7 @@
 #define KS_ENTRY_SHIFT		GENMASK_ULL(41, 38)	/* less one */
 #define KS_ENTRY_SMALL_SIZE	GENMASK_ULL(37, KS_HANDLE_BITS + 1)
 
-#define KS_MAX_SIZE		(SZ_8G - PAGE_SIZE)
+#define KS_MAX_SIZE		(2 * SZ_4G - PAGE_SIZE)
 #define KS_MAX_WEIGHTED_SIZE	SZ_64K
 #define KS_MAX_SHIFT		16U
 /* The clock wraps after 24 days, so ages are cut back to this, and this often. */

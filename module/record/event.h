@@ -7,6 +7,8 @@
 
 /* The variant of a kmalloc that is served by whole pages. */
 #define KS_KMALLOC_LARGE 0UL
+/* The variant of a failure in a cache that the kernel does not name. */
+#define KS_CACHE_UNKNOWN 1UL
 
 /**
  * struct ks_event - one call of an allocator, for one or more objects

@@ -120,11 +120,12 @@ static u32 intern_site(const struct query *query, struct ks_site_key *key, struc
 {
 	const struct ks_patterns *filter = &query->config->filter_cache;
 	struct ks_profile *profile = query->profile;
-	struct ks_cache_facts cache = {};
+	struct ks_cache_facts cache = { .name = "(unknown)" };
 	struct ks_site *site;
 
 	if (key->kind == KS_SLAB) {
-		ks_cache_describe(cache_of(query), &cache);
+		if (query->event->variant != KS_CACHE_UNKNOWN)
+			ks_cache_describe(cache_of(query), &cache);
 		key->cache = ks_name(&profile->stacks, cache.name);
 		if (!key->cache)
 			return KS_ANSWER_DROP + KS_DROP_STACKS_FULL;
@@ -163,7 +164,7 @@ static u32 judge(const struct query *query, struct ks_stack *stack)
 		 (kind == KS_PAGE && frame_is(stack, caller, KS_FRAME_BACKING)) ||
 		 (kind == KS_SLAB && first && caller > first &&
 		  frame_is(stack, first - 1, KS_FRAME_REPEATS)) ||
-		 any_frame_is(stack, caller, caller + OWN_REACH, KS_FRAME_OWN) ||
+		 (!config->records_own && any_frame_is(stack, caller, caller + OWN_REACH, KS_FRAME_OWN)) ||
 		 !passes(&config->filter_module, stack, caller) ||
 		 !passes(&config->filter_function, stack, caller);
 	if (stack->state == KS_STACK_NO_ROOM)
@@ -201,19 +202,35 @@ static u32 judge_and_remember(const struct query *query, struct ks_stack *stack)
 	return answer;
 }
 
+static struct ks_stack *unwind(const struct query *query)
+{
+	const struct ks_event *event = query->event;
+	/* Only a return probe starts right at the call site. */
+	bool returning = event->origin.ip == event->call_site;
+
+	return ks_stack_unwind(&query->profile->stacks, query->config->named,
+			       returning ? &event->origin : NULL);
+}
+
+static __always_inline unsigned long as_listed(unsigned long slot, unsigned long word)
+{
+	return word;
+}
+
 static u32 ask_unwinder(struct query *query)
 {
-	struct ks_stack *stack = ks_stack_unwind(&query->profile->stacks, query->config->named);
-	struct ks_origin list = { .sp = (unsigned long)stack->unwound };
+	struct ks_stack *stack = unwind(query);
+	const struct ks_trails *trails = rcu_dereference_sched(query->profile->stacks.trails);
 
 	query->trail.state |= KS_STATE_UNWOUND;
-	return ks_follow(query->profile, &query->trail, &list) ?: judge_and_remember(query, stack);
+	return ks_trails_follow(trails, &query->trail, (unsigned long)stack->unwound, 0,
+				as_listed) ?: judge_and_remember(query, stack);
 }
 
 /* The kernel's unwinder is the authority, here without the help of trails. */
 static u32 verify(const struct query *query, u32 answer)
 {
-	u32 truth = judge(query, ks_stack_unwind(&query->profile->stacks, query->config->named));
+	u32 truth = judge(query, unwind(query));
 
 	if (!lacked_room(query->profile, answer) && !lacked_room(query->profile, truth)) {
 		ks_count(query->profile, KS_STACKS_VERIFIED);
@@ -226,8 +243,8 @@ static u32 verify(const struct query *query, u32 answer)
 static u32 search(struct ks_profile *profile, const struct ks_config *config,
 		  const struct ks_event *event, unsigned long address, size_t bytes)
 {
+	u32 answer = KS_ANSWER_UNWIND;
 	struct query query;
-	u32 answer;
 
 	ks_count(profile, KS_WALKS);
 	query = (struct query){ profile, config, event, address, bytes, NULL,
@@ -241,11 +258,11 @@ static u32 search(struct ks_profile *profile, const struct ks_config *config,
 		query.trail.state |= (u64)query.owner->id << KS_STATE_OWNER_SHIFT;
 	}
 
-	if (KS_OWN_WALK)
+	if (KS_OWN_WALK && !config->selftest.walk_failed)
 		answer = ks_follow(profile, &query.trail, &event->origin) ?:
 			 judge_and_remember(&query, ks_stack_walk(&profile->stacks, config->named,
 								  &event->origin));
-	if (!KS_OWN_WALK || answer == KS_ANSWER_UNWIND) {
+	if (answer == KS_ANSWER_UNWIND) {
 		ks_count(profile, KS_WALKS_FALLBACK);
 		answer = ask_unwinder(&query);
 	}

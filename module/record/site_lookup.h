@@ -43,8 +43,11 @@ static __always_inline struct ks_trail_key ks_trail_key(const struct ks_config *
 static __always_inline u32 ks_follow(struct ks_profile *profile, const struct ks_trail_key *key,
 				     const struct ks_origin *origin)
 {
-	return ks_trails_follow(rcu_dereference_sched(profile->stacks.trails), key, origin->sp,
-				origin->bp, ks_real_return_address);
+	const struct ks_trails *trails = rcu_dereference_sched(profile->stacks.trails);
+
+	if (KS_CHAIN_WALK)
+		return ks_trails_follow_chain(trails, key, origin->bp, ks_real_return_address);
+	return ks_trails_follow(trails, key, origin->sp, origin->bp, ks_real_return_address);
 }
 
 /* Never answers %KS_ANSWER_UNWIND. */

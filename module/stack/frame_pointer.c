@@ -1,22 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The back end for x86-64 with frame pointers. It learns no steps, so the kernel does every walk. */
-#include <linux/rethook.h>
-
+/* The back end for x86-64 with frame pointers, where every function has the same step. */
+#include "kernel/tracing/returns.h"
+#include "step.h"
 #include "tracers.h"
 #include "unwinder.h"
 
 /* In words: enough for a frame that is aligned to a cache line. */
 #define COPY_REACH 10
-
-static bool probe_has_saved(const unsigned long *slot, unsigned long address)
-{
-	struct rethook_node *hook;
-
-	llist_for_each_entry(hook, current->rethooks.first, llist)
-		if (hook->frame == (unsigned long)slot && hook->ret_addr == address)
-			return true;
-	return false;
-}
 
 /*
  * Beside the frame pointer lies only a copy of the return address if the function
@@ -34,15 +24,10 @@ __no_sanitize_address unsigned long ks_unwinder_real_ip(const struct unwind_stat
 	for (slot = copy + 1; !ip && slot <= copy + COPY_REACH; slot++) {
 		if (!on_stack(&stack, slot, sizeof(*slot)))
 			break;
-		if (*slot == *copy || probe_has_saved(slot, *copy))
+		if (*slot == *copy || ks_real_return_address((unsigned long)slot, 0) == *copy)
 			ip = ks_saved_address(slot);
 	}
 	return ip ?: state->ip;
-}
-
-void ks_unwinder_enter_frame(struct unwind_state *state, unsigned long *frame)
-{
-	state->next_bp = frame;
 }
 
 void ks_unwinder_init(void)
@@ -51,4 +36,5 @@ void ks_unwinder_init(void)
 
 void ks_unwinder_learn(struct ks_frame *frame)
 {
+	ks_set_step(frame, KS_CHAIN_STEP);
 }

@@ -88,10 +88,3 @@ unsigned long ks_unwinder_real_ip(const struct unwind_state *state)
 		return state->ip;
 	return ks_saved_if_probed((unsigned long *)state->sp - 1) ?: state->ip;
 }
-
-void ks_unwinder_enter_frame(struct unwind_state *state, unsigned long *frame)
-{
-	/* At address 0, ORC expects a return address on top of the stack. */
-	state->signal = true;
-	state->sp = (unsigned long)&frame[1];
-}

@@ -1,14 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Where a walk of our own starts, and how it sees through return probes. */
+/* Where a walk of our own starts. */
 #ifndef KS_ORIGIN_H
 #define KS_ORIGIN_H
 
-#include "kernel/compat.h"
+#include "kernel/tracing/returns.h"
 
-/* Only ORC is slow enough to be worth a walk of our own. */
-#define KS_OWN_WALK IS_ENABLED(CONFIG_UNWINDER_ORC)
+/*
+ * Our own walk follows the chain of frame pointers, or else the steps that ORC has taught
+ * it. With neither, x86 only guesses at its stacks.
+ */
+#define KS_CHAIN_WALK	(IS_ENABLED(CONFIG_ARM64) || IS_ENABLED(CONFIG_UNWINDER_FRAME_POINTER))
+#define KS_OWN_WALK	(IS_ENABLED(CONFIG_UNWINDER_ORC) || KS_CHAIN_WALK)
 
-/* The registers that a stack walk starts from. */
+/* The registers that a stack walk starts from. A chain needs no @sp. */
 struct ks_origin {
 	unsigned long ip;
 	unsigned long sp;
@@ -20,7 +24,10 @@ static __always_inline struct ks_origin ks_origin_here(void)
 {
 	struct ks_origin origin = {};
 
-#ifdef CONFIG_UNWINDER_ORC
+#ifdef CONFIG_ARM64
+	origin.bp = (unsigned long)__builtin_frame_address(0);
+	asm volatile("adr %0, . + 4" : "=r" (origin.ip));
+#else
 	asm volatile("mov %%rbp, %2\n\tmov %%rsp, %1\n\tlea 0(%%rip), %0"
 		     : "=r" (origin.ip), "=r" (origin.sp), "=r" (origin.bp), ASM_CALL_CONSTRAINT);
 #endif
@@ -30,11 +37,9 @@ static __always_inline struct ks_origin ks_origin_here(void)
 /* In the function that a return probe returns to. */
 static __always_inline struct ks_origin ks_origin_at_return(struct pt_regs *regs)
 {
-#ifdef CONFIG_UNWINDER_ORC
-	return (struct ks_origin){ regs->ip, regs->sp, regs->bp };
-#else
-	return (struct ks_origin){};
-#endif
+	return (struct ks_origin){
+		instruction_pointer(regs), kernel_stack_pointer(regs), frame_pointer(regs)
+	};
 }
 
 /* The same, as it will be when a function that has just been entered returns. */
@@ -42,30 +47,13 @@ static __always_inline struct ks_origin ks_origin_at_entry(struct pt_regs *regs)
 {
 	struct ks_origin origin = ks_origin_at_return(regs);
 
-	if (KS_OWN_WALK) {
-		origin.ip = *(unsigned long *)origin.sp;
-		origin.sp += sizeof(long);
-	}
-	return origin;
-}
-
-/*
- * A return probe replaces a return address with its trampoline, and keeps the
- * address in the task. Of several probes on one slot, the oldest has it.
- */
-static __always_inline unsigned long ks_real_return_address(unsigned long slot, unsigned long word)
-{
-#ifdef CONFIG_RETHOOK
-	struct llist_node *link;
-
-	llist_for_each(link, current->rethooks.first) {
-		struct rethook_node *hook = llist_entry(link, struct rethook_node, llist);
-
-		if (hook->frame == slot)
-			word = hook->ret_addr;
-	}
+#ifdef CONFIG_ARM64
+	origin.ip = procedure_link_pointer(regs);
+#else
+	origin.ip = *(unsigned long *)origin.sp;
+	origin.sp += sizeof(long);
 #endif
-	return word;
+	return origin;
 }
 
 #endif /* KS_ORIGIN_H */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* x86-64's frames: how a descriptor says where its caller's frame is. */
+/* How a descriptor says where its caller's frame is. */
 #ifndef KS_STEP_H
 #define KS_STEP_H
 
@@ -20,6 +20,9 @@ struct ks_step {
 	s16 sp_offset;
 	s16 bp_offset;
 };
+
+/* With frame pointers, every function has this one. */
+#define KS_CHAIN_STEP ((struct ks_step){ KS_STEP_BP, true, 2 * sizeof(long), 0 })
 
 static __always_inline const struct ks_step *ks_step_of(const struct ks_frame *frame)
 {

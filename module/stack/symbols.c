@@ -38,8 +38,7 @@ struct ks_label *ks_name(struct ks_stacks *stacks, const char *name)
 	guard(irqsave)();
 	b = this_cpu_ptr(buffers);
 	length = string_escape_mem(name, strnlen(name, sizeof(b->escaped) / 4), b->escaped,
-				   sizeof(b->escaped), ESCAPE_OCTAL | ESCAPE_NAP | ESCAPE_APPEND,
-				   "\\;");
+				   sizeof(b->escaped), KS_ESCAPE);
 	return ks_labels_intern(&stacks->labels, b->escaped, length);
 }
 

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/stacktrace.h>
 
-#include "origin.h"
+#include "kernel/tracing/returns.h"
+#include "text.h"
 #include "tracers.h"
 #include "unwinder.h"
 
@@ -21,31 +22,14 @@ static unsigned long saved_by_graph_tracer(const unsigned long *slot)
 	return 0;
 }
 
-/*
- * The trampoline's address is not exported. But the unwinder turns it, and nothing
- * else, into 0 when it reads it from a slot that no probe has replaced.
- */
-static bool is_probe_trampoline(unsigned long address)
-{
-	unsigned long frame[] = { 0, address };
-	struct unwind_state state = {
-		.stack_info = { STACK_TYPE_TASK, frame, frame + ARRAY_SIZE(frame) },
-		.task = current,
-	};
-
-	ks_unwinder_enter_frame(&state, frame);
-	unwind_next_frame(&state);
-	return !state.ip;
-}
-
 unsigned long ks_saved_address(const unsigned long *slot)
 {
 	unsigned long by_probe = ks_real_return_address((unsigned long)slot, 0);
-	unsigned long by_graph = saved_by_graph_tracer(slot);
+	unsigned long by_graph = saved_by_graph_tracer(slot), flags;
 
-	/* Whichever came second has saved the other's trampoline. */
+	/* Whichever came second has saved the other's trampoline, which the map leaves out. */
 	if (by_probe && by_graph)
-		return is_probe_trampoline(by_graph) ? by_probe : by_graph;
+		return ks_text_find(by_probe, &flags) ? by_probe : by_graph;
 	return by_probe ?: by_graph;
 }
 
@@ -54,15 +38,24 @@ unsigned long ks_saved_if_probed(const unsigned long *slot)
 	return ks_real_return_address((unsigned long)slot, 0) ? ks_saved_address(slot) : 0;
 }
 
-unsigned int ks_unwind(unsigned long *list, unsigned int room)
+unsigned int ks_unwind(unsigned long *list, unsigned int room, const struct ks_origin *returning)
 {
 	struct unwind_state state;
+	struct pt_regs regs, *from = NULL;
 	unsigned int count = 0;
 
-	if (!current->rethooks.first && ks_graph_stack_words() <= 0)
+	if (!ks_returns_may_be_probed() && ks_graph_stack_words() <= 0)
 		return stack_trace_save(list, room, 0);
 
-	for (unwind_start(&state, current, NULL, NULL); count < room && !unwind_done(&state);
+	/* An old unwinder cannot get out of the trampoline, so start beyond it. */
+	if (!KS_PROBES_ARE_TRANSPARENT && returning) {
+		regs = (struct pt_regs){
+			.ip = returning->ip, .sp = returning->sp, .bp = returning->bp, .cs = __KERNEL_CS,
+		};
+		from = &regs;
+		list[count++] = regs.ip;
+	}
+	for (unwind_start(&state, current, from, NULL); count < room && !unwind_done(&state);
 	     unwind_next_frame(&state)) {
 		if (state.regs && user_mode(state.regs))
 			break;

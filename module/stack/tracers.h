@@ -2,8 +2,9 @@
 /*
  * Return probes and the graph tracer replace a return address with a trampoline,
  * and each notes in the task what its slot held. The kernel's unwinders undo that,
- * but on x86 they miss two cases: a probe that has replaced the graph tracer's
- * trampoline, and a trampoline's copy. tracers.c has the ks_unwind() of both x86 back
+ * but on x86 they miss a probe that has replaced the graph tracer's trampoline, a
+ * trampoline's copy, and before 5.16 any probe.
+ * tracers.c has the ks_unwind() of both x86 back
  * ends, which looks those up in the tracers' notes. It writes to neither stack nor notes.
  */
 #ifndef KS_TRACERS_H
@@ -19,7 +20,5 @@ unsigned long ks_saved_if_probed(const unsigned long *slot);
 
 /* From the back end: the return address that the unwinder has just stepped to. */
 unsigned long ks_unwinder_real_ip(const struct unwind_state *state);
-/* Likewise: make the next step go over @frame, which is a saved bp and a return address. */
-void ks_unwinder_enter_frame(struct unwind_state *state, unsigned long *frame);
 
 #endif /* KS_TRACERS_H */

@@ -6,6 +6,9 @@
  * check holds, a walk would find the same stack. That takes one load and one
  * compare a frame.
  *
+ * With frame pointers, a trail has only checks, and each looks beside the next link
+ * of their chain. ks_trails_follow_chain() runs those.
+ *
  * Trails under one key share their common start. When a check fails, the failed
  * check and the word found there are the key of the trail that goes on.
  *
@@ -22,6 +25,7 @@
 
 #include <linux/hash.h>
 #include <linux/thread_info.h>
+#include <linux/uaccess.h>
 
 #include "tables/arena.h"
 
@@ -201,6 +205,66 @@ next_trail:
 		if (!ks_run_move(op, word, &base, &bp))
 			return KS_TRAIL_MISS;
 	}
+}
+
+/* Where a return address lies, from the frame pointer that is saved beside it. */
+#define KS_CHAIN_SLOT ((long)sizeof(long))
+
+/* arm64 signs a return address in the upper bits, which are all set in the kernel's code. */
+static __always_inline unsigned long ks_strip_signature(unsigned long word)
+{
+#ifdef CONFIG_ARM64
+	word |= GENMASK(63, VA_BITS_MIN);
+#endif
+	return word;
+}
+
+/* Code that keeps no frame pointer can leave anything in its place. False if it is no link. */
+static __always_inline bool ks_chain_next(unsigned long *bp)
+{
+	unsigned long next;
+
+	__get_kernel_nofault(&next, *bp, unsigned long, fault);
+	if (unlikely(next - *bp > THREAD_SIZE))
+		return false;
+	*bp = next;
+	return true;
+fault:
+	return false;
+}
+
+/* The same as ks_trails_follow(), for the chain of frame pointers that starts at @bp. */
+static __always_inline u32 ks_trails_follow_chain(const struct ks_trails *trails,
+						  const struct ks_trail_key *key, unsigned long bp,
+						  ks_trail_resolve_t *resolve)
+{
+	const struct ks_trail *trail = ks_trails_find(trails, key);
+	const struct ks_op *op;
+	unsigned long word;
+
+next_trail:
+	if (unlikely(!trail))
+		return KS_TRAIL_MISS;
+	for (op = trail->ops;;) {
+		__get_kernel_nofault(&word, bp + KS_CHAIN_SLOT, unsigned long, fault);
+		word = ks_strip_signature(word);
+		if (unlikely(word != op->expected)) {
+			trail = ks_trails_fork(trails, op, word);
+			if (likely(trail))
+				goto next_trail;
+			word = resolve(bp + KS_CHAIN_SLOT, word);
+			if (word != op->expected) {
+				trail = ks_trails_fork(trails, op, word);
+				goto next_trail;
+			}
+		}
+		if ((++op)->code != KS_OP_CHECK)
+			return op->operand;
+		if (!ks_chain_next(&bp))
+			break;
+	}
+fault:
+	return KS_TRAIL_MISS;
 }
 
 #endif /* KS_TRAILS_H */

@@ -71,17 +71,18 @@ struct ks_stack *ks_stack_walk(struct ks_stacks *stacks, bool named,
 {
 	struct ks_stack *stack = begin(stacks, named, true);
 
-	stack->base = origin->sp;
+	stack->base = KS_CHAIN_WALK ? origin->bp : origin->sp;
 	stack->bp = origin->bp;
 	stack->state = append(stack, origin->ip);
 	return stack;
 }
 
-struct ks_stack *ks_stack_unwind(struct ks_stacks *stacks, bool named)
+struct ks_stack *ks_stack_unwind(struct ks_stacks *stacks, bool named,
+				 const struct ks_origin *returning)
 {
 	struct ks_stack *stack = begin(stacks, named, false);
 
-	stack->unwound[ks_unwind(stack->unwound, KS_MAX_FRAMES)] = 0;
+	stack->unwound[ks_unwind(stack->unwound, KS_MAX_FRAMES, returning)] = 0;
 	stack->base = (unsigned long)stack->unwound;
 	return stack;
 }
@@ -146,6 +147,25 @@ static bool step_out(struct ks_stack *stack, const struct ks_step *step)
 	return true;
 }
 
+/* The origin is at the first link already. An odd one stands for saved registers. */
+static bool follow_link(struct ks_stack *stack)
+{
+	stack->slot = KS_CHAIN_SLOT;
+	return (stack->count == 1 || ks_chain_next(&stack->base)) && IS_ALIGNED(stack->base, WORD) &&
+	       stack->base >= PAGE_OFFSET;
+}
+
+/* The caller's return address, or 0 if our own walk cannot find it. */
+static unsigned long next_address(struct ks_stack *stack, const struct ks_frame *frame)
+{
+	unsigned long ip;
+
+	if (!(KS_CHAIN_WALK ? follow_link(stack) : step_out(stack, ks_step_of(frame))) ||
+	    !load(stack, stack->slot, &ip) || !ip)
+		return 0;
+	return ks_real_return_address(stack->base + stack->slot, ks_strip_signature(ip));
+}
+
 static enum ks_stack_state advance(struct ks_stack *stack)
 {
 	unsigned long ip;
@@ -154,16 +174,17 @@ static enum ks_stack_state advance(struct ks_stack *stack)
 		stack->slot = stack->count * WORD;
 		ip = stack->unwound[stack->count];
 	} else {
-		if (stack->nr_ops + OPS_PER_STEP > KS_MAX_OPS ||
-		    !step_out(stack, ks_step_of(stack->frames[stack->count - 1])) ||
-		    !load(stack, stack->slot, &ip))
+		const struct ks_frame *frame = stack->frames[stack->count - 1];
+
+		if (stack->nr_ops + OPS_PER_STEP > KS_MAX_OPS)
 			return KS_STACK_UNUSUAL;
-		ip = ks_real_return_address(stack->base + stack->slot, ip);
+		ip = next_address(stack, frame);
+		if (!ip)
+			return KS_CHAIN_WALK && ks_frame_is(frame, KS_FRAME_ENTRY) ? KS_STACK_ENDED :
+										     KS_STACK_UNUSUAL;
 	}
 	stack->ops[stack->nr_ops++] = ks_op_check(stack->slot, ip);
-	if (!ip)
-		return stack->own_walk ? KS_STACK_UNUSUAL : KS_STACK_ENDED;
-	return append(stack, ip);
+	return ip ? append(stack, ip) : KS_STACK_ENDED;
 }
 
 void ks_stack_advance(struct ks_stack *stack, unsigned int count)

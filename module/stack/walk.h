@@ -53,7 +53,9 @@ void ks_stack_exit(void);
 /* The frames have names only if @named, and are drafts if they did not fit. */
 struct ks_stack *ks_stack_walk(struct ks_stacks *stacks, bool named,
 			       const struct ks_origin *origin);
-struct ks_stack *ks_stack_unwind(struct ks_stacks *stacks, bool named);
+/* @returning is as for ks_unwind(). */
+struct ks_stack *ks_stack_unwind(struct ks_stacks *stacks, bool named,
+				 const struct ks_origin *returning);
 
 void ks_stack_advance(struct ks_stack *stack, unsigned int count);
 void ks_stack_leave_trail(struct ks_stack *stack, const struct ks_trail_key *key, u32 answer);

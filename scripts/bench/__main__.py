@@ -10,13 +10,14 @@ from vm.guest import GuestError
 from . import overhead, profile, scale, scan, tables, workloads
 from .tools import TOOLS
 
-KERNELS = ["6.1", "6.12"]
+DEFAULT_KERNELS = ["6.1", "6.12"]
 SCALE = {"objects": scale.objects, "cpus": scale.cpus, "interfaces": scale.interfaces,
          "scan": scan.growth}
 ONCE = {"kmemleak": scan.against_kmemleak, "tables": tables.run}
 PARTS = ["overhead", *SCALE, *ONCE]
 EXAMPLES = """examples:
   make bench B='overhead -k 6.12 -t kallsites -w base'
+  make bench B='overhead -k frame-pointer -t kallsites memleak -w base fresh'
   make bench B='objects interfaces -k 6.1'
   make bench B='profile pipe -t sampled'"""
 
@@ -28,8 +29,8 @@ def main() -> None:
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART",
                         help=f"{', '.join(PARTS)} (default: all); or: profile WORKLOAD")
-    parser.add_argument("-k", "--kernel", action="extend", nargs="+", choices=KERNELS,
-                        metavar="KERNEL", help="%(choices)s (default: both)")
+    parser.add_argument("-k", "--kernel", action="extend", nargs="+", choices=kernels.NAMES,
+                        metavar="KERNEL", help="%(choices)s (default: 6.1 and 6.12)")
     parser.add_argument("-t", "--tool", action="extend", nargs="+", choices=TOOLS,
                         metavar="TOOL", help="%(choices)s (default: all)")
     parser.add_argument("-w", "--workload", action="extend", nargs="+", choices=names,
@@ -52,9 +53,10 @@ def main() -> None:
         if part in ONCE:
             ONCE[part]()
             continue
-        for kernel in map(kernels.get, options.kernel or KERNELS):
+        for kernel in map(kernels.get, options.kernel or DEFAULT_KERNELS):
             if part == "overhead":
-                overhead.run(kernel, [TOOLS[tool] for tool in options.tool or TOOLS], chosen)
+                overhead.run(kernel, [TOOLS[tool] for tool in options.tool or TOOLS],
+                             [w for w in chosen if w.runs_on(kernel)])
             else:
                 SCALE[part](kernel)
 

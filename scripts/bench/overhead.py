@@ -13,9 +13,11 @@ from .workloads import Workload
 
 PASSES = 5
 PEER_SHORTENING = 2
+# Kept like a tool's figures: the allocations of one operation.
+ALLOCATIONS = "allocations"
 # Title, numerator and denominator.
 RATIOS = [("memleak / kallsites", "memleak", "kallsites"), ("sampled / floor", "sampled", "floor"),
-          ("memleak / floor", "memleak", "floor")]
+          ("kallsites / allocation", "kallsites", ALLOCATIONS)]
 
 
 class Figures:
@@ -30,7 +32,7 @@ class Figures:
     def record(self, tool: str, passes: list[dict[str, float]]) -> None:
         for name in passes[0]:
             total = median(totals[name] for totals in passes)
-            base = 0 if tool == NONE.name else self.costs[NONE.name][name]
+            base = 0 if tool in (NONE.name, ALLOCATIONS) else self.costs[NONE.name][name]
             self.costs.setdefault(tool, {})[name] = round(total - base, 1)
             self.new.add((tool, name))
         self.path.write_text(json.dumps(self.costs, indent=1) + "\n")
@@ -57,6 +59,18 @@ def measure(rig: Rig, tool: Tool, chosen: list[Workload]) -> dict[str, float]:
         _, empty, full = map(int, line.split())
         totals[workload.name] = (full - empty) / count
     return totals
+
+
+def count_allocations(rig: Rig, chosen: list[Workload]) -> dict[str, float]:
+    def walks(workload: Workload, count: int) -> int:
+        before = rig.stats()["walks"]
+        rig.run(workload.command(count))
+        return rig.stats()["walks"] - before
+
+    rig.run(TOOLS["kallsites"].attach)
+    counts = {w.name: (walks(w, w.count) - walks(w, 0)) / w.count for w in chosen}
+    rig.run(TOOLS["kallsites"].detach)
+    return counts
 
 
 def show(kernel: Kernel, figures: Figures, chosen: list[Workload]) -> None:
@@ -101,6 +115,8 @@ def run(kernel: Kernel, tools: list[Tool], chosen: list[Workload]) -> None:
                 turns = [[measure(rig, tool, chosen) for tool in light] for _ in range(PASSES)]
                 for tool, *passes in zip(light, *turns):
                     figures.record(tool.name, passes)
+                if TOOLS["kallsites"] in light:
+                    figures.record(ALLOCATIONS, [count_allocations(rig, chosen)])
             for tool in tools:
                 if tool.peer and tool.cmdline == cmdline:
                     progress(f"{kernel.name}: {tool.title}")

@@ -14,7 +14,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from vm import kernels
+from vm import cache
 from vm.kernels import Kernel
 
 from . import markdown, workloads
@@ -54,8 +54,8 @@ def text_symbols(rig: Rig) -> list[tuple[int, str]]:
 
 def sources(built: Path, text: int, addresses: list[int]) -> dict[int, tuple[str, str]]:
     """The innermost function and line of ours at each address, given that of .text."""
-    chains = kernels.run("addr2line", "-afi", "-j", ".text", "-e", built / "kallsites.ko",
-                         *(hex((address - text) % 2**64) for address in addresses))
+    chains = cache.run("addr2line", "-afi", "-j", ".text", "-e", built / "kallsites.ko",
+                       *(hex((address - text) % 2**64) for address in addresses))
     ours = re.compile(rf"(\S+)\n{re.escape(str(built))}/(\S+)")
     return {address: (found[1], os.path.normpath(found[2]))
             for address, chain in zip(addresses, re.split("^0x", chains, flags=re.M)[1:])

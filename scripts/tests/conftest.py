@@ -3,6 +3,7 @@
 
     @pytest.mark.kernels("debug")    run on these, not on 6.1 and 6.12
     @pytest.mark.matrix("arm64")     and on these too, under --all
+    @pytest.mark.lacking("5.10")     but not on these, which lack the interface under test
     @pytest.mark.slow                run only under --all
 
 A test that takes `kernel` runs once for each; `boot` starts a guest of its own.
@@ -14,24 +15,27 @@ import races
 from machine import Machine
 from vm import kernels
 
-QUICK = ["6.1", "6.12", "debug"]
+QUICK = ["5.10", "6.1", "6.12", "debug"]
 
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true",
                      help="run the slow tests and the whole matrix")
-    parser.addoption("--kernel", action="append", choices=kernels.NAMES,
-                     help="run only tests on this kernel")
+    parser.addoption("--kernel", action="append", metavar="KERNEL",
+                     help=f"run only tests on this one: {', '.join(kernels.NAMES)}, or a folder "
+                     "with an unpacked kernel, which gets those that are not bound to a version")
 
 
 def kernels_of(node):
     chosen = node.get_closest_marker("kernels")
     names = list(chosen.args) if chosen else ["6.1", "6.12"]
-    if node.config.getoption("all"):
-        for mark in node.iter_markers("matrix"):
-            names += mark.args
-        return list(dict.fromkeys(names))
-    return names
+    wider = [name for mark in node.iter_markers("matrix") for name in mark.args]
+    asked = node.config.getoption("kernel") or []
+    names += [name for name in wider if node.config.getoption("all") or name in asked]
+    if set(wider) >= set(kernels.NAMES):
+        names += [folder for folder in asked if folder not in kernels.NAMES]
+    lacking = [name for mark in node.iter_markers("lacking") for name in mark.args]
+    return [name for name in dict.fromkeys(names) if name not in lacking]
 
 
 def pytest_generate_tests(metafunc):
@@ -52,7 +56,7 @@ def pytest_collection_modifyitems(config, items):
             return False
         return config.getoption("all") or (
             not item.get_closest_marker("slow")
-            and kernel_of(item) in ["", *QUICK])
+            and kernel_of(item) in ["", *QUICK, *(only or [])])
 
     config.hook.pytest_deselected(items=[i for i in items if not wanted(i)])
     items[:] = sorted(filter(wanted, items), key=kernel_of)

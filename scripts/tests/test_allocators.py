@@ -4,8 +4,10 @@
 import itertools
 import re
 
+import pytest
+
 from machine import total
-from workload import HUGE, PAGE, also_on_debug, everywhere, made_by, quickly_on_one, route_of
+from workload import HUGE, PAGE, quickly_on_all, everywhere, made_by, quickly_on_one, route_of
 from workload import known_fixture  # noqa: F401
 
 pytestmark = everywhere
@@ -27,20 +29,21 @@ def letters(number):
     return f"{number:b}".translate(str.maketrans("01", "ab"))
 
 
-@also_on_debug
+@quickly_on_all
 def test_pages_through_every_interface_from_every_context(known):
     known.load()
     cases = [("alloc_pages", 1, "free_pages"), ("alloc_pages", 4, "free_pages"),
              ("alloc_pages", 1, "put_page"), ("alloc_pages", 1, "release_pages"),
              ("alloc_pages_node", 2, "free_pages"), ("get_free_pages", 8, "free_pages"),
              ("get_zeroed_page", 1, "free_pages"), ("alloc_compound", 4, "free_pages"),
-             ("alloc_compound", 16, "put_page"), ("folio_alloc", 1, "folio_put"),
-             ("folio_alloc", 2, "folio_put"), ("folio_alloc", 8, "release_pages"),
+             ("alloc_compound", 16, "put_page"),
              ("alloc_pages_exact", 1, "free_pages_exact"),
              ("alloc_pages_exact", 5, "free_pages_exact"),
-             ("alloc_pages_exact", 8, "free_pages_exact"),
-             ("alloc_pages_bulk_array", 1, "free_pages")]
-    cases += [case for case in [("alloc_pages_bulk_list", 1, "release_pages"),
+             ("alloc_pages_exact", 8, "free_pages_exact")]
+    cases += [case for case in [("folio_alloc", 1, "folio_put"), ("folio_alloc", 2, "folio_put"),
+                                ("folio_alloc", 8, "release_pages"),
+                                ("alloc_pages_bulk_array", 1, "free_pages"),
+                                ("alloc_pages_bulk_list", 1, "release_pages"),
                                 ("alloc_pages_nolock", 1, "free_pages")] if known.offers(case[0])]
     expected, held = {}, []
     for (number, (op, pages, free)), context in itertools.product(enumerate(cases),
@@ -61,6 +64,7 @@ def test_pages_through_every_interface_from_every_context(known):
     assert after == {}
 
 
+@pytest.mark.lacking("5.10")
 def test_bulk_allocation_leaves_filled_slots_to_their_owner(known):
     known.load()
     block = known.reserve(16, PAGE, "free_pages")
@@ -103,16 +107,17 @@ def test_blocks_freed_in_parts(known):
     assert pages() == {}
 
 
-@also_on_debug
+@quickly_on_all
 def test_vmalloc_through_every_interface(known):
     known.load()
     small = ["vmalloc", "vmalloc_gfp", "vmalloc_node", "vmalloc_user", "vmalloc_32",
              "vzalloc", "vcalloc"]
     blocks = [known.get(op, 3, 5 * PAGE - 100, "vfree") for op in small]
-    blocks += [known.get(op, 1, HUGE) for op in ("vmalloc_huge", "kvmalloc", "kvrealloc")]
+    large = ["kvmalloc", "kvrealloc"] + ["vmalloc_huge"] * known.offers("vmalloc_huge")
+    blocks += [known.get(op, 1, HUGE) for op in large]
     known.get("vmap", 3, PAGE, "vunmap")
     assert live(known.sites(), "vmalloc") == {(op, "task", ""): 15 * PAGE for op in small} | {
-        (op, "task", ""): HUGE for op in ("vmalloc_huge", "kvmalloc", "kvrealloc")}
+        (op, "task", ""): HUGE for op in large}
 
     # An interrupt leaves the free to a worker.
     for block, context in zip(blocks, known.contexts[1:]):
@@ -121,6 +126,7 @@ def test_vmalloc_through_every_interface(known):
     known.settled(lambda sites: not live(sites, "vmalloc"))
 
 
+@pytest.mark.lacking("5.10")
 def test_huge_vmalloc_areas_are_as_large_as_the_kernel_made_them(known):
     known.load()
     for size in (2 << 20, (2 << 20) + PAGE, 5 << 20):
@@ -145,8 +151,8 @@ def test_vmalloc_area_that_shrinks_in_place(known):
     """Later kernels give the spare pages back. /proc/vmallocinfo tells."""
     known.load()
     block = known.get("vmalloc", 1, 77 * PAGE)
-    # On 6.1 the test module gives 1 as the old size, so any other would move the area.
-    sizes = [] if known.vm.kernel.name == "6.1" else [77 * PAGE - 1, 33 * PAGE - 1, 33 * PAGE]
+    # Up to 6.1 the test module gives 1 as the old size, so any other would move the area.
+    sizes = [] if known.vm.kernel.version <= (6, 1) else [77 * PAGE - 1, 33 * PAGE - 1, 33 * PAGE]
     for size in [*sizes, 1]:
         known.do("kvrealloc", block, size=size)
         pages = known.run(r"sed -n 's/.* known_vmalloc.* pages=\([0-9]*\).*/\1/p' "
@@ -251,9 +257,11 @@ def test_failed_allocations_are_counted_and_add_no_bytes(known):
     refused = known.parameter("empty")
     assert refused
     sites = known.sites()
+    # Before 5.13, the hook comes after the check of the size. See docs/kernels.md.
+    too_large = 4 if known.vm.kernel.version >= (5, 13) else 0
     assert [(total(made_by(sites, op), "failed"), total(made_by(sites, op)))
             for op in ("kmalloc", "vmalloc_gfp", "alloc_percpu_gfp")] == \
-        [(3, 0), (4, 0), (refused, (200 - refused) * 32768 * known.possible_cpus())]
+        [(3, 0), (too_large, 0), (refused, (200 - refused) * 32768 * known.possible_cpus())]
 
 
 @quickly_on_one

@@ -6,12 +6,12 @@ import re
 import pytest
 
 from machine import FILES, parse_sites, total
-from workload import also_on_debug, everywhere, made_by, only, quickly_on_one, stress
+from workload import quickly_on_all, everywhere, made_by, only, quickly_on_one, stress
 from workload import known_fixture  # noqa: F401
 
 
 @everywhere
-@also_on_debug
+@quickly_on_all
 def test_totals_are_exact_after_races_and_nested_interrupts(known):
     known.load()
     turns, rounds = 20000, 0

@@ -56,7 +56,7 @@ def test_no_folder_has_more_than_two_dozen_files():
     assert max(counts.values()) <= 24, counts
 
 
-@pytest.mark.matrix("6.12-rt")
+@pytest.mark.matrix("5.10", "6.12-rt", "6.12-arm64", "7.x")
 def test_the_offsets_in_slubs_structs_are_those_of_the_btf(vm):
     vm.load()
     guessed = {name.removeprefix("offset_of_"): offset for name, offset in vm.stats().items()
@@ -69,6 +69,10 @@ def test_the_offsets_in_slubs_structs_are_those_of_the_btf(vm):
     true = {f"{struct}.{field}": int(offset)
             for struct, body in re.findall(r"^struct (\w+) {(.*?)^}", text, re.M | re.S)
             for field, offset in MEMBER.findall(body)}
+    # Before 5.17, a slab is a struct page.
+    if "slab.freelist" not in true:
+        page = kernels.run("pahole", "-F", "btf", "-C", "page", vm.share / "btf")
+        true |= {f"slab.{field}": int(offset) for field, offset in MEMBER.findall(page)}
     # Only later kernels have sheaves.
     wanted = {name: offset for name, offset in guessed.items()
               if name in true or "sheaf" not in name}

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from vm import kernels
-from workload import also_on_debug, everywhere, only, quickly_on_one
+from workload import quickly_on_all, everywhere, only, quickly_on_one
 from workload import known_fixture  # noqa: F401
 
 # What each leaker leaks from its init text, and again from its ordinary text.
@@ -55,7 +55,7 @@ def test_leaks_keep_their_names_after_init_and_unload(known):
 
 
 @everywhere
-@also_on_debug
+@quickly_on_all
 def test_a_module_at_the_same_address_inherits_nothing(known):
     known.load(verify_stacks=1)
     rounds, reused = 0, False

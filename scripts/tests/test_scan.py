@@ -7,7 +7,7 @@ import pytest
 
 from machine import FILES, SETTINGS, sizes, total
 from planted import SCAN, Findings, plant, start
-from workload import also_on_debug, everywhere, on_one_kernel
+from workload import quickly_on_all, everywhere, on_one_kernel
 
 AWAIT_RCU = f"""for _ in $(seq 60); do
     awk -F'\\t' '/\\tplanted_rcu/ {{ n += $11 }} END {{ exit n > 0 }}' {FILES}/sites.tsv && break
@@ -77,7 +77,7 @@ def test_lost_objects_are_found_where_memory_is_not_zeroed(boot):
 
 
 @everywhere
-@also_on_debug
+@quickly_on_all
 def test_lost_objects_are_found(unused_vm):
     vm = unused_vm
     found = lose_and_scan(vm, 0.95 if vm.kernel.has("INIT_ON_ALLOC_DEFAULT_ON") else 0.9)
@@ -103,7 +103,7 @@ def test_lost_objects_are_found(unused_vm):
 
 
 @everywhere
-@also_on_debug
+@quickly_on_all
 def test_held_objects_are_not_lost_and_their_retainers_are_named(vm):
     holders = dict.fromkeys(BY_SITE.values(), 1)
     chains = dict.fromkeys([*BY_GLOBAL, *BY_SITE, *BY_UNTRACKED, "xarray", "shared"], 20)
@@ -141,7 +141,7 @@ def test_held_objects_are_not_lost_and_their_retainers_are_named(vm):
 
 
 @everywhere
-@also_on_debug
+@quickly_on_all
 def test_references_in_disguise_hold_their_objects(vm):
     held = dict.fromkeys(["packed", "vector", "scattered", "physical", "top", "in_roomy_slot"], 40)
     start(vm, plant(**held))
@@ -178,7 +178,7 @@ def test_pointers_in_free_slots_tails_and_files_hide_nothing(unused_vm):
 
 
 @everywhere
-@also_on_debug
+@quickly_on_all
 def test_ordinary_work_loses_nothing(vm):
     start(vm)
     during = Findings(vm, f"""{WORK}
@@ -201,7 +201,7 @@ def test_ordinary_work_loses_nothing(vm):
 
 
 @pytest.mark.slow
-@also_on_debug
+@quickly_on_all
 def test_heavy_work_loses_nothing(boot):
     vm = boot()
     stressors = "fork pthread pipe sock sockpair udp epoll mmap dentry open timerfd sem msg"

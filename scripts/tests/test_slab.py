@@ -4,7 +4,7 @@
 import itertools
 
 from machine import total
-from workload import PAGE, also_on_debug, everywhere, made_by, only, quickly_on_one, route_of
+from workload import PAGE, quickly_on_all, everywhere, made_by, only, quickly_on_one, route_of
 from workload import known_fixture  # noqa: F401
 
 pytestmark = everywhere
@@ -12,8 +12,7 @@ pytestmark = everywhere
 KMALLOCS = ["kmalloc", "kmalloc_100", "kmalloc_node", "kmalloc_node_100",
             "kmalloc_track_caller", "kmalloc_array", "kzalloc", "kcalloc", "krealloc",
             "kvmalloc", "kvrealloc", "kmemdup", "kasprintf"]
-CACHE_ALLOCS = ["kmem_cache_alloc", "kmem_cache_alloc_node", "kmem_cache_alloc_lru",
-                "kmem_cache_alloc_bulk"]
+CACHE_ALLOCS = ["kmem_cache_alloc", "kmem_cache_alloc_node", "kmem_cache_alloc_bulk"]
 LARGE = ["kmalloc", "kmalloc_20000", "kmalloc_node", "kmalloc_node_20000",
          "kmalloc_track_caller", "kzalloc", "krealloc", "kvmalloc"]
 
@@ -22,7 +21,7 @@ def figures(site):
     return (site.live_objects, site.live_bytes, site.requested_bytes)
 
 
-@also_on_debug
+@quickly_on_all
 def test_every_interface_from_every_context(known):
     known.load()
     known.do("create_cache", size=200)
@@ -31,6 +30,7 @@ def test_every_interface_from_every_context(known):
         [(op, 20000, "kmalloc-large") for op in LARGE]
     nolock = known.offers("kmalloc_nolock")
     cases += [("kmalloc_nolock", 100, "kmalloc-128")] * nolock
+    cases += [("kmem_cache_alloc_lru", 200, "known_cache")] * known.offers("kmem_cache_alloc_lru")
     slot = known.slot_sizes() | {"kmalloc-large": 8 * PAGE}
     frees = itertools.cycle(["kfree", "kvfree", "kfree_sensitive", "kfree_bulk"])
     cache_frees = itertools.cycle(["kmem_cache_free", "kmem_cache_free_bulk", "kfree",
@@ -38,8 +38,8 @@ def test_every_interface_from_every_context(known):
     expected, held = {}, []
     for number, ((op, size, cache), context) in enumerate(
             itertools.product(cases, known.contexts)):
-        # On 6.1, bulk allocation turns interrupts on.
-        if "bulk" in op and context == "hardirq" and known.vm.kernel.name == "6.1":
+        # Up to 6.1, bulk allocation turns interrupts on.
+        if "bulk" in op and context == "hardirq" and known.vm.kernel.version <= (6, 1):
             continue
         count = 3 if cache == "kmalloc-large" else 17 + number
         free = "kfree_nolock" if op == "kmalloc_nolock" else \
@@ -50,7 +50,10 @@ def test_every_interface_from_every_context(known):
     def ours(sites):
         found = {}
         for site in sites:
-            op = site.functions[0].removeprefix("known_")
+            # Before 6.1, a large kmalloc forgets whose behalf it is on.
+            forgot = known.vm.kernel.version < (6, 1) and site.cache == "kmalloc-large" and \
+                site.functions[0] == "for_caller"
+            op = site.functions[forgot].removeprefix("known_")
             if (op, site.cache, site.context) in expected:
                 assert (site.kind, site.module) == ("slab", "kallsites_known")
                 assert found.setdefault((op, site.cache, site.context), site) is site

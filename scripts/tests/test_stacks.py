@@ -20,6 +20,7 @@ def routes(known):
 
 
 @everywhere
+@pytest.mark.kernels("5.10", "6.1", "6.12")
 def test_stacks_run_from_the_caller_to_the_entry(known):
     known.load(verify_stacks=1)
     wanted = ["a", "v", "r", "avrb", "rrvv", "vrvr"]
@@ -56,21 +57,19 @@ def test_frames_of_every_shape_stay_on_the_fast_walk(known):
     known.run()
     after = known.vm.stats()
     assert after["walks"] - before["walks"] >= 20000
-    if known.vm.kernel.has("UNWINDER_ORC"):
-        assert after["walks_fallback"] - before["walks_fallback"] < 200
+    assert after["walks_fallback"] - before["walks_fallback"] < 200
     assert "known_hop_v+" in known.vm.read("frames")
 
 
-@pytest.mark.matrix("6.12-rt", "debug", "frame-pointer")
+@everywhere
 @pytest.mark.parametrize("walks", [30_000, pytest.param(1_000_000, marks=pytest.mark.slow)])
 def test_mixed_work_agrees_with_the_kernels_unwinder(vm, walks):
     vm.load(verify_stacks=1)
     while (stats := vm.stats())["stacks_verified"] < walks:
-        vm.run(stress(2 if walks < 100_000 else 20))
+        vm.run(stress(2 if walks < 100_000 else 20, vm.kernel))
     print({name: stats[name] for name in stats if re.match("walks|stack|dropped$|missed", name)})
     assert stats["stack_mismatches"] == stats["missed_frees"] == 0
-    if vm.kernel.has("UNWINDER_ORC"):
-        assert stats["walks_fallback"] < stats["walks"] / 100
+    assert stats["walks_fallback"] < stats["walks"] / 100
 
 
 @everywhere

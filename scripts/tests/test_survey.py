@@ -8,7 +8,7 @@ import pytest
 from machine import FILES, SETTINGS, sizes, total
 from planted import plant
 from surveys import GUEST, SURVEY, Survey
-from workload import also_on_debug, everywhere, on_one_kernel
+from workload import quickly_on_all, everywhere, on_one_kernel
 
 MIB = 1 << 20
 
@@ -66,7 +66,7 @@ def test_each_kind_of_memory_has_its_line(boot):
 
 
 @everywhere
-@also_on_debug
+@quickly_on_all
 def test_old_objects_are_charged_to_the_module_that_they_point_to(vm):
     old(vm, request=5000, session=2000, ring=4)
     assert "No survey yet" in vm.read("survey") and Survey(vm, "").facts["survey"] == "none"

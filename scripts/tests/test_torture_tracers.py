@@ -6,10 +6,10 @@ import collections
 import pytest
 
 from machine import built, total
-from torture import PARAMETERS, torture
+from torture import PARAMETERS, Rig, torture
 from torture import rig_fixture  # noqa: F401
 from vm import kernels
-from workload import PAGE, Known, made_by
+from workload import PAGE, Known, made_by, stress
 
 TRACING = "/sys/kernel/tracing"
 OPERATIONS = [("kmalloc", 100, "kfree"), ("kmalloc", 20000, "kfree"),
@@ -20,7 +20,7 @@ OPERATIONS = [("kmalloc", 100, "kfree"), ("kmalloc", 20000, "kfree"),
 TRACED = ("known_hop_[bv]|known_arrive|known_kmalloc|known_vmalloc|param_attr_store|"
           "(__kmalloc|kmem_cache_alloc|kmem_cache_alloc_bulk|__alloc_pages|alloc_pages|"
           "__alloc_pages_bulk|alloc_pages_bulk|vmalloc|__vmalloc_node_range|pcpu_alloc)(_noprof)?|"
-          "kmem_cache_free_bulk|remove_vm_area")
+          "kmem_cache_free_bulk|vfree")
 
 
 def traced_functions(rig):
@@ -95,6 +95,7 @@ def trace_one_request(witness):
 
 
 @torture()
+@pytest.mark.matrix("6.1-arm64", "6.12-arm64", "7.x")
 @pytest.mark.parametrize("tracers", [
     pytest.param([start_return_probes], id="kretprobes"),
     pytest.param([start_graph_tracer], id="graph"),
@@ -107,6 +108,19 @@ def test_tracers_that_replace_return_addresses(rig, witness, tracers):
         start(rig)
     witness.check()
     assert int(trace_one_request(witness))
+
+
+@pytest.mark.slow
+@pytest.mark.kernels("6.12", "frame-pointer", "6.12-arm64")
+@pytest.mark.parametrize("start", [start_return_probes, start_graph_tracer])
+def test_a_million_stacks_under_a_tracer(boot, start):
+    vm = boot()
+    vm.load(verify_stacks=1)
+    start(Rig(vm, 100))
+    while (stats := vm.stats())["stacks_verified"] < 1_000_000:
+        vm.run(stress(15, vm.kernel))
+    print({name: stats[name] for name in stats if name.startswith(("walks", "stack"))})
+    assert stats["stack_mismatches"] == stats["missed_frees"] == 0
 
 
 @pytest.mark.slow

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import pytest
 
 from machine import FILES, SETTINGS, parse_sites
+from vm import kernels
 
 PARAMETERS = "/sys/module/kallsites_known/parameters"
 PAGE = 4096
@@ -20,11 +21,10 @@ HUGE = 6 << 20
 STRESSORS = ("open", "pipe", "sock", "udp", "fork", "mmap", "dentry", "epoll", "timer",
              "sem", "signal")
 
-everywhere = pytest.mark.matrix("6.1", "6.12", "6.12-rt", "debug", "kcsan",
-                                "frame-pointer", "arm64")
+everywhere = pytest.mark.matrix(*kernels.NAMES)
 # With `everywhere`, these two choose the kernels of the quick run.
 quickly_on_one = pytest.mark.kernels("6.12")
-also_on_debug = pytest.mark.kernels("6.1", "6.12", "debug")
+quickly_on_all = pytest.mark.kernels("5.10", "6.1", "6.12", "debug")
 
 
 def on_one_kernel(test):
@@ -165,7 +165,13 @@ def only(sites):
     return sites[0]
 
 
-def stress(seconds):
-    """The shell command for mixed work."""
+def stress(seconds, kernel=None):
+    """The shell command for mixed work. A guest of another architecture has only busybox."""
+    if kernel and kernel.arch == "arm64":
+        loops = ["ls -lR /sys/devices /proc/self/", "ping -A -c 100 127.0.0.1",
+                 "seq 50000 | gzip | zcat | sort -r", "cp -a /sys/class/net /tmp/n; rm -r /tmp/n",
+                 "seq 30 | xargs -n1 sh -c 'echo x >/tmp/f$0; rm /tmp/f$0'"]
+        return "\n".join(f"timeout {seconds} sh -c {shlex.quote(f'while :; do {loop}; done')} "
+                         ">/dev/null 2>&1 &" for loop in loops) + "\nwait"
     return (f"cd /tmp; stress-ng --quiet --timeout {seconds} "
             + " ".join(f"--{name} 1" for name in STRESSORS))

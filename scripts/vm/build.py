@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from . import kernels
+from .cache import run
 from .kernels import ROOT, Kernel
 
 SOURCES = ["Kbuild", "module", "tables", "debugfs", "kunit"]
@@ -13,15 +14,15 @@ SOURCES = ["Kbuild", "module", "tables", "debugfs", "kunit"]
 def mirror(into: Path) -> None:
     """Kbuild writes beside the sources, so give it a tree of links."""
     into.mkdir(parents=True, exist_ok=True)
-    kernels.run("find", into, "-xtype", "l", "-delete")
-    kernels.run("cp", "-rsf", *(ROOT / s for s in SOURCES), into)
+    run("find", into, "-xtype", "l", "-delete")
+    run("cp", "-rsf", *(ROOT / s for s in SOURCES), into)
 
 
 def make(kernel: Kernel, into: Path, *flags: str) -> str:
     mirror(into)
-    return kernels.run("make", "-C", kernel.headers, f"M={into}",
-                       *kernels.make_flags(kernel.arch), *kernel.flags, "KALLSITES_TESTS=1",
-                       *flags, "modules")
+    return run("make", "-C", kernel.headers, f"M={into}",
+               *kernels.make_flags(kernel.arch), *kernel.flags, "KALLSITES_TESTS=1",
+               *flags, "modules")
 
 
 def modules(kernel: Kernel) -> Path:

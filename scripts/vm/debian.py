@@ -48,10 +48,11 @@ def archive(suites: Sequence[str] = (), arch: str = "x86_64") -> Iterator[Archiv
                    "-oDir::State::status=/dev/null", f"-oAPT::Architecture={ARCHITECTURES[arch]}",
                    f"-oAPT::Architectures={ARCHITECTURES[arch]}"]
         if suites:
-            # apt-get update deletes any other file that lies beside its lists.
+            # apt-get update deletes the files beside its lists.
             own = Path(state, "etc")
             own.mkdir()
-            (own / "sources.list").write_text("".join(f"deb {mirror(s)} {s} main\n" for s in suites))
+            (own / "sources.list").write_text(
+                "".join(f"deb {mirror(suite)} {suite} main\n" for suite in suites))
             (own / "preferences").write_text("Package: *\nPin: release n=*\nPin-Priority: 500\n")
             options.append(f"-oDir::Etc::SourceList={own}/sources.list")
             options += ["-oDir::Etc::SourceParts=-", f"-oDir::Etc::Preferences={own}/preferences"]
@@ -60,7 +61,7 @@ def archive(suites: Sequence[str] = (), arch: str = "x86_64") -> Iterator[Archiv
 
 
 def relocate(root: Path) -> None:
-    """Make the programs unpacked in `root` use the libraries there, which may be newer than ours."""
+    """Make the programs in `root` use the libraries there, which may be newer than ours."""
     libraries = [path for top in ("usr/lib", "lib")
                  if (path := root / top / "x86_64-linux-gnu").exists()]
     loader = next(path for folder in libraries for path in folder.glob("ld-linux-x86-64.so.2"))

@@ -17,8 +17,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import kernels, tools
-from .cache import CACHE
+from . import tools
+from .cache import CACHE, run
 from .kernels import ROOT, Kernel
 
 DRIVERS = ["virtio_pci", "virtio_console", "9pnet_virtio", "9p"]
@@ -50,8 +50,8 @@ class Result:
 
 def driver_files(kernel: Kernel) -> list[Path]:
     """The modules that the guest needs to reach the host, in load order."""
-    plan = kernels.run("/sbin/modprobe", "-d", kernel.modules.parents[2],
-                       "-S", kernel.release, "--show-depends", "-a", *DRIVERS)
+    plan = run("/sbin/modprobe", "-d", kernel.modules.parents[2],
+               "-S", kernel.release, "--show-depends", "-a", *DRIVERS)
     return [Path(p) for p in dict.fromkeys(re.findall(r"insmod (\S+)", plan))]
 
 
@@ -65,15 +65,15 @@ def write_initramfs(kernel: Kernel, work: Path) -> Path:
     for order, driver in enumerate(driver_files(kernel)):
         copy = shutil.copy(driver, tree / f"drivers/{order:02}{driver.name}")
         if driver.suffix != ".ko":
-            kernels.run({".xz": "xz", ".gz": "gzip", ".zst": "zstd"}[driver.suffix], "-d", copy)
+            run({".xz": "xz", ".gz": "gzip", ".zst": "zstd"}[driver.suffix], "-d", copy)
     (tree / "paths").write_text("".join(
         f"mkdir -p {shlex.quote(str(at))}\n"
         f"mount --bind {shlex.quote(f'/host{source}')} "
         f"{shlex.quote(str(at))}\n"
         for source, at in [(ROOT, ROOT), (CACHE, CACHE), (
             kernel.modules, Path("/lib/modules", kernel.release))]))
-    kernels.run("sh", "-c", "find . | cpio -o -H newc -R 0:0 >../initrd",
-                cwd=tree)
+    run("sh", "-c", "find . | cpio -o -H newc -R 0:0 >../initrd",
+        cwd=tree)
     return work / "initrd"
 
 

@@ -68,6 +68,10 @@ class Kernel:
     def release(self) -> str:
         return self.modules.name
 
+    @property
+    def version(self) -> tuple[int, ...]:
+        return tuple(map(int, re.findall(r"\d+", self.release)[:2]))
+
     def has(self, option: str) -> bool:
         config = (self.headers / ".config").read_text()
         return re.search(f"^CONFIG_{option}=[ym]$", config, re.M) is not None
@@ -80,7 +84,7 @@ def adopt(root: Path) -> None:
     modules, = root.glob("lib/modules/*")
     headers, = root.glob(f"usr/src/**/*{modules.name}/Module.symvers")
     makefile = headers.with_name("Makefile")
-    makefile.write_text(makefile.read_text().replace(" /usr/src/", f" {root}/usr/src/"))
+    makefile.write_text(re.sub("(?<=[ =])/usr/src/", f"{root}/usr/src/", makefile.read_text()))
     common = next(root.glob("usr/src/linux-headers-*-common*"), headers.parent)
     for link, target in (("build", headers.parent), ("source", common)):
         (modules / link).unlink(missing_ok=True)
@@ -168,6 +172,10 @@ def built(name: str) -> Kernel:
         run(*make, "olddefconfig")
         run(*make, Path(image).name, "modules")
         run(*make, f"INSTALL_MOD_PATH={path}/root", "modules_install")
+        # bcc looks for this.
+        link = next(path.glob("root/lib/modules/*")) / "source"
+        link.unlink(missing_ok=True)
+        link.symlink_to(tree)
 
     key = hashlib.sha256(b"".join(f.read_bytes() for f in fragments))
     path = cached(name, fill, key.hexdigest())

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from . import kernels
-from .cache import CACHE, cached, locked
+from .cache import CACHE, cached, locked, run
 from .kernels import ROOT
 
 SUITES = "kallsites-*"
@@ -29,7 +29,7 @@ def kunit_py(tree: Path) -> list[str]:
 
 
 def copy_source(path: Path) -> None:
-    kernels.run("cp", "-alfT", kernels.source(), path / "tree")
+    run("cp", "-alfT", kernels.source(), path / "tree")
     # A Kbuild file takes precedence, so no file of the original is written to.
     (path / "tree/lib/kunit/Kbuild").write_text(
         "include $(src)/Makefile\nobj-y += kallsites/kunit/\n")
@@ -47,7 +47,7 @@ def grafted() -> Iterator[list[str]]:
             shutil.rmtree(graft)
         for part in ("tables", "module/stack", "kunit"):
             shutil.copytree(ROOT / part, graft / part, copy_function=shutil.copy)
-        kernels.run(*tool, "build", LARGE_BLOCKS, *options)
+        run(*tool, "build", LARGE_BLOCKS, *options)
         yield [*tool, "exec", *options]
 
 

@@ -67,7 +67,13 @@ static struct entry {
 	{ "kmem_cache_destroy" },
 	{ "split_page" },
 	{ __stringify(KS_REPLACE_PAGE_CACHE) },
+	{ "vfree" },
+#ifdef vrealloc
 	{ "remove_vm_area" },
+#else
+	{ "vfree_atomic" },
+#endif
+	{ "ksize" },
 };
 
 static struct kretprobe bulk_objects = {

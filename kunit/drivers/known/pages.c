@@ -3,13 +3,10 @@
 #include <linux/mm.h>
 #include <linux/pagemap.h>
 
+#include "kernel/compat.h"
 #include "known.h"
 
 #define ORDER get_order(r->size)
-
-#ifndef KS_HAVE_PAGE_BULK_LIST
-#define alloc_pages_bulk_array alloc_pages_bulk
-#endif
 
 static void *address_of(struct page *page)
 {
@@ -19,11 +16,11 @@ static void *address_of(struct page *page)
 KNOWN_GET(alloc_pages, address_of(alloc_pages(r->gfp, ORDER)))
 KNOWN_GET(alloc_pages_node, address_of(alloc_pages_node(0, r->gfp, ORDER)))
 KNOWN_GET(alloc_compound, address_of(alloc_pages(r->gfp | __GFP_COMP, ORDER)))
-KNOWN_GET(folio_alloc, address_of((struct page *)folio_alloc(r->gfp, ORDER)))
 KNOWN_GET(get_free_pages, (void *)__get_free_pages(r->gfp, ORDER))
 KNOWN_GET(get_zeroed_page, (void *)get_zeroed_page(r->gfp))
 KNOWN_GET(alloc_pages_exact, alloc_pages_exact(r->size, r->gfp))
 
+#ifdef KS_HAVE_PAGE_BULK
 /* Fills the empty slots only, as the allocator does. */
 KNOWN_FN(alloc_pages_bulk_array)
 {
@@ -34,11 +31,12 @@ KNOWN_FN(alloc_pages_bulk_array)
 		pages[i] = at[i] ? virt_to_page(at[i]) : NULL;
 	do {
 		before = filled;
-		filled = alloc_pages_bulk_array(r->gfp, n, pages);
+		filled = ks_alloc_pages_array(r->gfp, n, pages);
 	} while (filled > before && filled < n);
 	for (i = 0; i < n; i++)
 		at[i] = address_of(pages[i]);
 }
+#endif
 
 #ifdef KS_HAVE_PAGE_BULK_LIST
 KNOWN_FN(alloc_pages_bulk_list)
@@ -74,7 +72,11 @@ KNOWN_GET(free_tail, (__free_pages(virt_to_page(*at), ORDER), *at))
 KNOWN_PUT(free_pages, free_pages((unsigned long)*at, ORDER))
 KNOWN_PUT(free_pages_exact, free_pages_exact(*at, r->size))
 KNOWN_PUT(put_page, put_page(virt_to_page(*at)))
+
+#ifdef KS_HAVE_FILEMAP_FOLIO
+KNOWN_GET(folio_alloc, address_of((struct page *)folio_alloc(r->gfp, ORDER)))
 KNOWN_PUT(folio_put, folio_put(virt_to_folio(*at)))
+#endif
 
 KNOWN_FN(release_pages)
 {
@@ -92,11 +94,12 @@ const struct known_op known_page_ops[] = {
 	KNOWN_OP(alloc_pages),
 	KNOWN_OP(alloc_pages_node),
 	KNOWN_OP(alloc_compound),
-	KNOWN_OP(folio_alloc),
 	KNOWN_OP(get_free_pages),
 	KNOWN_OP(get_zeroed_page),
 	KNOWN_OP(alloc_pages_exact),
+#ifdef KS_HAVE_PAGE_BULK
 	KNOWN_STEP(alloc_pages_bulk_array, KNOWN_BULK),
+#endif
 #ifdef KS_HAVE_PAGE_BULK_LIST
 	KNOWN_STEP(alloc_pages_bulk_list, KNOWN_BULK),
 #endif
@@ -110,7 +113,10 @@ const struct known_op known_page_ops[] = {
 	KNOWN_OP(free_pages),
 	KNOWN_OP(free_pages_exact),
 	KNOWN_OP(put_page),
+#ifdef KS_HAVE_FILEMAP_FOLIO
+	KNOWN_OP(folio_alloc),
 	KNOWN_OP(folio_put),
+#endif
 	KNOWN_STEP(release_pages, KNOWN_BULK),
 	{}
 };

@@ -66,7 +66,9 @@ KNOWN_GET(kasprintf, kasprintf(r->gfp, "%*s", (int)r->size - 1, ""))
 KNOWN_GET(krealloc, krealloc(*at, r->size, r->gfp))
 KNOWN_GET(kmem_cache_alloc, kmem_cache_alloc(cache, r->gfp))
 KNOWN_GET(kmem_cache_alloc_node, kmem_cache_alloc_node(cache, r->gfp, 0))
+#ifdef KS_HAVE_ALLOC_LRU
 KNOWN_GET(kmem_cache_alloc_lru, kmem_cache_alloc_lru(cache, NULL, r->gfp))
+#endif
 
 KNOWN_FN(kmem_cache_alloc_bulk)
 {
@@ -145,7 +147,9 @@ const struct known_op known_slab_ops[] = {
 	KNOWN_OP(krealloc),
 	KNOWN_OP(kmem_cache_alloc),
 	KNOWN_OP(kmem_cache_alloc_node),
+#ifdef KS_HAVE_ALLOC_LRU
 	KNOWN_OP(kmem_cache_alloc_lru),
+#endif
 	KNOWN_STEP(kmem_cache_alloc_bulk, KNOWN_BULK),
 	KNOWN_OP(borrow),
 	KNOWN_OP(kmalloc_and_kfree),

@@ -12,7 +12,9 @@ KNOWN_GET(vmalloc_gfp, __vmalloc(r->size, r->gfp))
 KNOWN_GET(vmalloc_node, vmalloc_node(r->size, 0))
 KNOWN_GET(vmalloc_user, vmalloc_user(r->size))
 KNOWN_GET(vmalloc_32, vmalloc_32(r->size))
+#ifdef KS_HAVE_VMALLOC_HUGE
 KNOWN_GET(vmalloc_huge, vmalloc_huge(r->size, r->gfp))
+#endif
 KNOWN_GET(vzalloc, vzalloc(r->size))
 KNOWN_GET(vcalloc, vcalloc(r->size / 4, 4))
 KNOWN_GET(kvmalloc, kvmalloc(r->size, r->gfp))
@@ -47,7 +49,9 @@ const struct known_op known_virtual_ops[] = {
 	KNOWN_OP(vmalloc_node),
 	KNOWN_OP(vmalloc_user),
 	KNOWN_OP(vmalloc_32),
+#ifdef KS_HAVE_VMALLOC_HUGE
 	KNOWN_OP(vmalloc_huge),
+#endif
 	KNOWN_OP(vzalloc),
 	KNOWN_OP(vcalloc),
 	KNOWN_OP(kvmalloc),

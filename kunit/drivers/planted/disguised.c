@@ -95,7 +95,8 @@ void planted_disguised_exit(void)
 		kfree(object);
 	}
 	while (vectors--)
-		kfree(bvec_virt(&planted_vectors[vectors]));
+		kfree(page_address(planted_vectors[vectors].bv_page) +
+		      planted_vectors[vectors].bv_offset);
 	while (scattered--)
 		kfree(sg_virt(&planted_scatterlist[scattered]));
 	while (addresses--)

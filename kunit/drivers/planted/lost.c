@@ -6,6 +6,7 @@
 #include <linux/vmalloc.h>
 #include <trace/events/kmem.h>
 
+#include "kernel/compat.h"
 #include "planted.h"
 
 #define STALE	100
@@ -138,7 +139,7 @@ static noinline void planted_unseen_free(void)
 	for (i = 0; i < STALE; i++)
 		kfree(objects[i]);
 	for (i = 0; i < STALE; i++)
-		trace_kmalloc(0, objects[i], PAGE_SIZE, PAGE_SIZE, GFP_KERNEL, NUMA_NO_NODE);
+		ks_trace_kmalloc(objects[i], PAGE_SIZE, GFP_KERNEL);
 }
 
 static noinline void planted_orphan(void)

@@ -9,7 +9,6 @@
 #include <linux/notifier.h>
 #include <linux/printk.h>
 #include <linux/string.h>
-#include <asm/nops.h>
 #include <asm/text-patching.h>
 
 #include "kernel/compat.h"
@@ -19,9 +18,11 @@
 static struct kprobe hooked[] = {
 	{ .symbol_name = __stringify(KS_NOPROF(kmem_cache_alloc_bulk)) },
 	{ .symbol_name = __stringify(KS_KREALLOC) },
-	{ .symbol_name = __stringify(KS_NOPROF(__vmalloc_node_range)) },
+	{ .symbol_name = __stringify(KS_VMALLOC_CORE) },
 	{ .symbol_name = __stringify(KS_ALLOC_PAGES_BULK) },
 	{ .symbol_name = "kmem_cache_free_bulk" },
+	{ .symbol_name = "vfree" },
+	{ .symbol_name = "vfree_atomic" },
 	{ .symbol_name = "remove_vm_area" },
 	{ .symbol_name = "split_page" },
 	{ .symbol_name = "compaction_alloc" },
@@ -36,7 +37,7 @@ static void call(struct pt_regs *regs, unsigned long next, long distance)
 
 static bool carry_out(struct pt_regs *regs)
 {
-	static const u8 nop2[] = { BYTES_NOP2 }, nop5[] = { BYTES_NOP5 };
+	static const u8 nop2[] = { 0x66, 0x90 }, nop5[] = { 0x0f, 0x1f, 0x44, 0x00, 0x00 };
 	unsigned long at = regs->ip - INT3_INSN_SIZE;
 	const union text_poke_insn *insn = (const void *)at;
 

@@ -13,6 +13,7 @@
 #include <asm/apic.h>
 #include <asm/nmi.h>
 
+#include "kernel/compat.h"
 #include "torture.h"
 
 static unsigned long nmis_in_hook;
@@ -26,7 +27,7 @@ static int torture_nmi(unsigned int type, struct pt_regs *regs)
 	/* Pairs with the release in send(). */
 	if (smp_load_acquire(&target) != smp_processor_id())
 		return NMI_DONE;
-	trace_kmalloc(_RET_IP_, object, sizeof(long), sizeof(long), GFP_ATOMIC, NUMA_NO_NODE);
+	ks_trace_kmalloc(object, sizeof(long), GFP_ATOMIC);
 	trace_kfree(_RET_IP_, object);
 	kfree_bulk(0, &object);
 	nmis_in_hook += regs->ip >= MODULES_VADDR && regs->ip < MODULES_END &&

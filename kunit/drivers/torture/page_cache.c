@@ -15,22 +15,34 @@
 
 #define PAGES 64
 
-typedef int insert_t(struct address_space *mapping, pgoff_t index, struct folio *folio);
+typedef int insert_t(struct address_space *mapping, pgoff_t index, struct page *page);
 
-static int add(struct address_space *mapping, pgoff_t index, struct folio *folio)
+static int add(struct address_space *mapping, pgoff_t index, struct page *page)
 {
-	return filemap_add_folio(mapping, folio, index, GFP_KERNEL);
+#ifdef KS_HAVE_FILEMAP_FOLIO
+	return filemap_add_folio(mapping, page_folio(page), index, GFP_KERNEL);
+#else
+	return add_to_page_cache_lru(page, mapping, index, GFP_KERNEL);
+#endif
 }
 
-static int replace(struct address_space *mapping, pgoff_t index, struct folio *folio)
+static int replace(struct address_space *mapping, pgoff_t index, struct page *page)
 {
 	struct page *old = find_lock_page(mapping, index);
 
 	if (!old)
 		return -ENOENT;
-	folio_lock(folio);
-	KS_REPLACE_PAGE_CACHE((void *)old, (void *)folio);
-	folio_add_lru(folio);
+	lock_page(page);
+#ifdef KS_HAVE_REPLACE_GFP
+	replace_page_cache_page(old, page, GFP_KERNEL);
+#else
+	KS_REPLACE_PAGE_CACHE((void *)old, (void *)page);
+#endif
+#ifdef KS_HAVE_FILEMAP_FOLIO
+	folio_add_lru(page_folio(page));
+#else
+	lru_cache_add(page);
+#endif
 	unlock_page(old);
 	put_page(old);
 	return 0;
@@ -44,16 +56,16 @@ static noinline __noclone int torture_fill_cache(unsigned int fd, insert_t *inse
 	if (!file)
 		return -EBADF;
 	for (i = 0; i < PAGES && !err; i++) {
-		struct folio *folio = folio_alloc(GFP_KERNEL | __GFP_ZERO | __GFP_NOFAIL, 0);
+		struct page *page = alloc_page(GFP_KERNEL | __GFP_ZERO | __GFP_NOFAIL);
 
-		folio_mark_uptodate(folio);
-		err = insert(file->f_mapping, i, folio);
+		SetPageUptodate(page);
+		err = insert(file->f_mapping, i, page);
 		if (!err) {
 			/* A clean page could be dropped. */
-			folio_mark_dirty(folio);
-			folio_unlock(folio);
+			set_page_dirty(page);
+			unlock_page(page);
 		}
-		folio_put(folio);
+		put_page(page);
 	}
 	fput(file);
 	return err;

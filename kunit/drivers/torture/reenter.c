@@ -2,7 +2,7 @@
 /*
  * Allocates from inside a hook, as a tracer does that is attached to something
  * which the hook calls. Write 1 to the parameter "reenter" to allocate at each
- * call that a hook makes of the kernel's unwinder.
+ * call that a hook makes of the kernel's unwinder, or of another helper.
  */
 #include <linux/kprobes.h>
 #include <linux/slab.h>
@@ -10,11 +10,12 @@
 #include "torture.h"
 
 #ifdef CONFIG_UNWINDER_ORC
-#define UNWINDER "unwind_next_frame"
+#define CALLEE "unwind_next_frame"
 /* KASAN unwinds too, inside the allocator. */
 #define called_by_module(regs) (*(unsigned long *)(regs)->sp >= MODULES_VADDR)
 #else
-#define UNWINDER "stack_trace_save"
+/* With frame pointers no hook needs the unwinder. This helps to name a new site's cache. */
+#define CALLEE "string_escape_mem"
 #define called_by_module(regs) ((void)(regs), true)
 #endif
 
@@ -39,7 +40,7 @@ int torture_reenter(unsigned int on)
 
 	if (registered)
 		unregister_kprobe(&probe);
-	probe = (struct kprobe){ .symbol_name = UNWINDER, .pre_handler = torture_intruder };
+	probe = (struct kprobe){ .symbol_name = CALLEE, .pre_handler = torture_intruder };
 	err = on ? register_kprobe(&probe) : 0;
 	registered = on && !err;
 	return err;

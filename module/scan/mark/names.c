@@ -59,7 +59,7 @@ u32 ks_named_set(struct ks_namer *namer, const char *name)
 {
 	struct ks_findings *findings = namer->names->findings;
 	int length = string_escape_str(name, namer->escaped, sizeof(namer->escaped),
-				       ESCAPE_OCTAL | ESCAPE_NAP | ESCAPE_APPEND, "\\;");
+				       KS_ESCAPE);
 	struct ks_label *label;
 
 	do {

@@ -1,0 +1,84 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The module proves its hooks when it loads, and switches off what fails."""
+
+import shutil
+
+import pytest
+
+from machine import FILES, SETTINGS
+from vm import build
+from vm.kernels import ROOT, run
+from workload import PAGE, everywhere, made_by, quickly_on_all, route_of
+from workload import known_fixture  # noqa: F401
+
+
+@everywhere
+@quickly_on_all
+def test_every_kind_passes(vm):
+    vm.load()
+    stats = vm.stats()
+    print({name: value for name, value in stats.items() if name.startswith("selftest")})
+    assert (stats["selftest_failed"], stats["selftest_not_run"]) == (0, 0), vm.run("dmesg | tail")
+    assert stats["selftest_passed"] >= 15
+    assert vm.run(f"cat {SETTINGS}/track") == "slab,page,vmalloc,percpu\n"
+    assert not vm.sites("run_round")
+
+
+def with_hook_on(vm, function, instead):
+    """A module that hooks the function `instead`, just as if `function` had been inlined."""
+    module, strings = vm.share / "broken.ko", vm.share / "strings"
+    shutil.copy(vm.module("kallsites"), module)
+    run("objcopy", "--dump-section", f".rodata.str1.1={strings}", module)
+    old, new = (f"\0{name}".encode().ljust(len(function) + 2, b"\0")
+                for name in (function, instead))
+    text = strings.read_bytes()
+    assert old in text
+    module.write_bytes(module.read_bytes().replace(text, text.replace(old, new)))
+    return "/share/broken.ko"
+
+
+@pytest.mark.kernels("6.12")
+@pytest.mark.parametrize("function, instead, kind, complaint", [
+    ("vfree", "vmap", "vmalloc", "vmalloc was not seen to be freed"),
+    ("kmem_cache_free_bulk", "kmem_cache_shrink", "slab", "bulk was not seen to be freed"),
+    ("split_page", "no_such", "page", "cannot attach to no_such")])
+def test_a_hook_that_never_fires_switches_its_kind_off(known, function, instead, kind, complaint):
+    vm = known.vm
+    vm.run(f"dmesg -c; {vm.insmod('known')}; insmod {with_hook_on(vm, function, instead)}")
+    log = vm.run("dmesg")
+    assert complaint in log and f"{kind} memory is not recorded" in log
+    assert vm.stats()["selftest_failed"] == 1
+    assert vm.facts()["caveat_selftest"].endswith(f": {kind}.")
+    for report in ("summary", "sites", "growth", "leaks", "retainers"):
+        assert "failed the self-test" in vm.run(f"cat {FILES}/{report}"), report
+
+    known.set(track="all")
+    known.get("kmalloc", 3, 100)
+    known.get("alloc_pages", 3, PAGE, "free_pages")
+    known.get("vmalloc", 3, PAGE)
+    known.get("alloc_percpu", 3, 64, "free_percpu")
+    assert {s.kind for s in known.sites() if s.functions[0].startswith("known_")} == \
+        {"slab", "page", "vmalloc", "percpu"} - {kind}
+
+
+@pytest.mark.slow
+@pytest.mark.kernels("6.12")
+def test_a_walk_that_is_wrong_gives_way_to_the_kernels(known):
+    tree = ROOT / "build/wrong-walk"
+    build.mirror(tree)
+    walk = tree / "module/stack/walk.c"
+    right = "\tstack->frames[stack->count++] = frame;\n"
+    text = walk.read_text()
+    assert right in text
+    walk.unlink()
+    twice = f"{right}if (stack->own_walk && stack->count == 4)\n{right}"
+    walk.write_text(text.replace(right, twice))
+    run("make", "-j2", "-C", known.vm.kernel.headers, f"M={tree}", "modules")
+    known.vm.run(f"dmesg -c; {known.vm.insmod('known')}; insmod {tree}/kallsites.ko")
+    assert "the kernel's unwinder does every walk" in known.vm.run("dmesg")
+    known.get("kmalloc", 5, 100, route="abc")
+    assert [(route_of(s), s.functions[1], s.live_objects)
+            for s in made_by(known.sites(), "kmalloc")] == [("abc", "known_arrive", 5)]
+    stats = known.vm.stats()
+    assert stats["selftest_failed"] == 1 and stats["walks_fallback"] == stats["walks"]
+    assert "caveat_selftest" not in known.vm.facts()
