@@ -17,7 +17,7 @@
 #define DEFINE_GET(name, call, expect, size)					\
 	static noinline void __init name(struct ks_round *round)		\
 	{									\
-		round->objects[0] = (void __force *)(call);			\
+		round->objects[0] = (void *)(unsigned long)(call);	\
 		round->caller = _RET_IP_;					\
 		if (round->objects[0])						\
 			expect(round, round->objects[0], size);			\
@@ -57,7 +57,7 @@ static void __init expect_page(struct ks_round *round, void *page, size_t size)
 
 static void __init expect_percpu(struct ks_round *round, void *object, size_t size)
 {
-	expect_area(round, per_cpu_ptr((void __percpu __force *)object, 0), size);
+	expect_area(round, per_cpu_ptr((void __percpu *)(unsigned long)object, 0), size);
 	round->memory += size - 1;
 	round->bytes = size * num_possible_cpus();
 }
@@ -108,7 +108,7 @@ DEFINE_PUT(put_bulk, kmem_cache_free_bulk(round->cache, 2, round->objects))
 DEFINE_PUT(put_pages, put_page(object))
 DEFINE_PUT(put_split, put_page(object); put_page((struct page *)object + 1))
 DEFINE_PUT(put_area, vfree(object))
-DEFINE_PUT(put_percpu, free_percpu((void __percpu __force *)object))
+DEFINE_PUT(put_percpu, free_percpu((void __percpu *)(unsigned long)object))
 
 #ifdef KS_HAVE_PAGE_BULK
 DEFINE_GET(get_page_bulk,

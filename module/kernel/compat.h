@@ -34,6 +34,9 @@
 #ifndef CONFIG_DYNAMIC_FTRACE
 #error "kallsites needs CONFIG_DYNAMIC_FTRACE"
 #endif
+#if !defined(CONFIG_DYNAMIC_FTRACE_WITH_ARGS) && !defined(CONFIG_DYNAMIC_FTRACE_WITH_REGS)
+#error "kallsites needs CONFIG_DYNAMIC_FTRACE_WITH_ARGS or CONFIG_DYNAMIC_FTRACE_WITH_REGS"
+#endif
 #ifndef CONFIG_KRETPROBES
 #error "kallsites needs CONFIG_KPROBES and CONFIG_KRETPROBES"
 #endif

@@ -6,7 +6,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
-OLDEST, NEWEST = (6, 1), (7, 3)
+OLDEST, NEWEST = (5, 10), (7, 3)
 MACHINES = "x86_64", "aarch64"
 # Any one option of each entry will do.
 NEEDED = [("SLUB",), ("TRACEPOINTS",), ("DYNAMIC_FTRACE",),

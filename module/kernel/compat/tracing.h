@@ -40,15 +40,13 @@ static inline bool ks_is_irq_entry(unsigned long ip)
 #elif defined(CONFIG_DYNAMIC_FTRACE_WITH_ARGS) && defined(CONFIG_X86_64)
 #define KS_FTRACE_FLAGS		FTRACE_OPS_FL_PERMANENT
 #define ks_argument(fregs, n)	regs_get_kernel_argument(&(fregs)->regs, n)
-#elif defined(CONFIG_DYNAMIC_FTRACE_WITH_REGS) && defined(KS_HAVE_RECURSION_SAFE)
+#elif defined(KS_HAVE_RECURSION_SAFE)
 #define KS_FTRACE_FLAGS		(FTRACE_OPS_FL_PERMANENT | FTRACE_OPS_FL_SAVE_REGS | \
 				 FTRACE_OPS_FL_RECURSION_SAFE)
 #define ks_argument(fregs, n)	regs_get_kernel_argument(ftrace_get_regs(fregs), n)
-#elif defined(CONFIG_DYNAMIC_FTRACE_WITH_REGS)
+#else
 #define KS_FTRACE_FLAGS		(FTRACE_OPS_FL_PERMANENT | FTRACE_OPS_FL_SAVE_REGS)
 #define ks_argument(fregs, n)	regs_get_kernel_argument(ftrace_get_regs(fregs), n)
-#else
-#error "kallsites needs CONFIG_DYNAMIC_FTRACE_WITH_ARGS or CONFIG_DYNAMIC_FTRACE_WITH_REGS"
 #endif
 
 /* Later kernels call tracepoint probes preemptibly. This holds to the end of the block. */
