@@ -10,7 +10,12 @@
 #include <linux/version.h>
 #include <linux/vmalloc.h>
 
-#define KS_RELEASE ((LINUX_VERSION_CODE >> 16) * 100 + (LINUX_VERSION_CODE >> 8 & 0xff))
+/* The headers have these two since 5.12. */
+#ifdef LINUX_VERSION_MAJOR
+#define KS_RELEASE (LINUX_VERSION_MAJOR * 100 + LINUX_VERSION_PATCHLEVEL)
+#else
+#define KS_RELEASE (KS_MAKE_VERSION * 100 + KS_MAKE_PATCHLEVEL)
+#endif
 
 #if KS_RELEASE < 510
 #error "kallsites needs Linux 5.10 or later"

@@ -63,6 +63,7 @@ ks-features += $(call ks-export,IRQ_STACKS,filter_irq_stacks)
 ks-features += $(call ks-arch,GET_NOFAULT,uaccess.h,_get_kernel_nofault)
 ks-features += $(call ks-arch,PROTECTED_KVM,virt.h,is_protected_kvm)
 ks-features += $(if $(wildcard $(srctree)/arch/x86/include/asm/amd/nb.h),-DKS_HAVE_AMD_DIRECTORY)
+ks-features += -DKS_MAKE_VERSION=$(VERSION) -DKS_MAKE_PATCHLEVEL=$(PATCHLEVEL)
 ks-features += $(if $(KALLSITES_UNCHECKED),-DKS_UNCHECKED)
 subdir-ccflags-y += $(ks-features) -include $(src)/module/kernel/compat/backports.h
 

@@ -25,8 +25,8 @@
 
 #include <linux/hash.h>
 #include <linux/thread_info.h>
-#include <linux/uaccess.h>
 
+#include "kernel/tracing/nofault.h"
 #include "tables/arena.h"
 
 #define KS_TRAIL_MISS 0
@@ -224,13 +224,10 @@ static __always_inline bool ks_chain_next(unsigned long *bp)
 {
 	unsigned long next;
 
-	__get_kernel_nofault(&next, *bp, unsigned long, fault);
-	if (unlikely(next - *bp > THREAD_SIZE))
+	if (unlikely(!ks_load_nofault(&next, *bp) || next - *bp > THREAD_SIZE))
 		return false;
 	*bp = next;
 	return true;
-fault:
-	return false;
 }
 
 /* The same as ks_trails_follow(), for the chain of frame pointers that starts at @bp. */
@@ -246,7 +243,8 @@ next_trail:
 	if (unlikely(!trail))
 		return KS_TRAIL_MISS;
 	for (op = trail->ops;;) {
-		__get_kernel_nofault(&word, bp + KS_CHAIN_SLOT, unsigned long, fault);
+		if (unlikely(!ks_load_nofault(&word, bp + KS_CHAIN_SLOT)))
+			break;
 		word = ks_strip_signature(word);
 		if (unlikely(word != op->expected)) {
 			trail = ks_trails_fork(trails, op, word);
@@ -263,7 +261,6 @@ next_trail:
 		if (!ks_chain_next(&bp))
 			break;
 	}
-fault:
 	return KS_TRAIL_MISS;
 }
 

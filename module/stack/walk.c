@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <linux/uaccess.h>
-
 #include "descriptors.h"
 #include "step.h"
 #include "unwinder.h"
@@ -90,13 +88,8 @@ struct ks_stack *ks_stack_unwind(struct ks_stacks *stacks, bool named,
 /* Trails load without a guard, so they get only offsets that were readable here. */
 static __always_inline bool load(struct ks_stack *stack, long offset, unsigned long *word)
 {
-	if (offset != (s16)offset)
-		return false;
 	/* This near to the stack, it is a kernel address. */
-	__get_kernel_nofault(word, stack->base + offset, unsigned long, fault);
-	return true;
-fault:
-	return false;
+	return offset == (s16)offset && ks_load_nofault(word, stack->base + offset);
 }
 
 /* Do what the op will do in a trail, and write it down. */

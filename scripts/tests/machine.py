@@ -13,7 +13,20 @@ SETTINGS = "/sys/module/kallsites/parameters"
 TEXT_COLUMNS = {"kind", "cache", "module", "context", "owner", "ages",
                 "lifetimes", "retainers", "stack", "cut_short", "cache_title", "lost_under"}
 
-built = functools.cache(build.modules)
+
+@functools.cache
+def try_to_build(kernel):
+    try:
+        return build.modules(kernel)
+    except RuntimeError as error:
+        return error
+
+
+def built(kernel):
+    """Each kernel's modules are built once, also if that fails."""
+    if isinstance(result := try_to_build(kernel), RuntimeError):
+        raise result
+    return result
 
 
 class Site:

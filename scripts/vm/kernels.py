@@ -53,6 +53,8 @@ BUILT = {
     "arm64": Built(arch="arm64"),
 }
 NAMES = [*STOCK, *BUILT]
+# What make takes from the compiler that came with a kernel.
+TOOLS = {"CC": "x86_64-linux-gnu-gcc-[0-9]*", "LD": "x86_64-linux-gnu-ld", "PAHOLE": "pahole"}
 
 
 @dataclass(frozen=True)
@@ -97,8 +99,8 @@ def adopted(name: str, root: Path) -> Kernel:
     headers = (modules / "build").resolve()
     image, *_ = *root.glob("boot/vmlinuz-*"), modules / "vmlinuz"
     arch = "arm64" if "\nCONFIG_ARM64=y" in (headers / ".config").read_text() else "x86_64"
-    tools = tuple(f"{tool}={path}" for tool, name in (("CC", "gcc-[0-9]*"), ("LD", "ld"))
-                  for path in root.glob(f"compiler/usr/bin/x86_64-linux-gnu-{name}"))
+    tools = tuple(f"{tool}={path}" for tool, program in TOOLS.items()
+                  for path in root.glob(f"compiler/usr/bin/{program}"))
     return Kernel(name, arch, image, headers, modules, tools)
 
 
@@ -112,7 +114,7 @@ def stock(name: str) -> Kernel:
             image = headers[0].replace("-headers-", "-image-")
             kbuild = [package for package in headers if "-kbuild-" in package]
             archive.unpack([*set(headers) - set(kbuild), image,
-                            *archive.depends(image, r"linux-(?:binary|modules)-\S+")], path)
+                            *archive.depends(image, r"linux-(?:base|binary|modules)-\S+")], path)
             if kernel.suites:
                 compiler = archive.depends(headers[0], r"\S*gcc-\d+\S*")[0]
                 archive.unpack(archive.with_dependencies([compiler, *kbuild]), path / "compiler")

@@ -45,7 +45,7 @@ def grafted() -> Iterator[list[str]]:
     with locked("uml"):
         if graft.exists():
             shutil.rmtree(graft)
-        for part in ("tables", "module/stack", "kunit"):
+        for part in ("tables", "module/kernel", "module/stack", "kunit"):
             shutil.copytree(ROOT / part, graft / part, copy_function=shutil.copy)
         run(*tool, "build", LARGE_BLOCKS, *options)
         yield [*tool, "exec", *options]

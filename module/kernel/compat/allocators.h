@@ -50,10 +50,10 @@
 /* What finds a page its new place in a migration. 6.5 made it take folios. */
 #ifdef KS_HAVE_NEW_FOLIO
 #define KS_MIGRATION_CALLBACK	new_folio_t
-typedef struct folio *ks_migration_t(struct folio *, unsigned long);
+typedef struct folio *(ks_migration_t)(struct folio *, unsigned long);
 #else
 #define KS_MIGRATION_CALLBACK	new_page_t
-typedef struct page *ks_migration_t(struct page *, unsigned long);
+typedef struct page *(ks_migration_t)(struct page *, unsigned long);
 #endif
 
 /* For the tests: kmem_cache_alloc_bulk() returns with interrupts on, whatever it found. */
@@ -102,7 +102,7 @@ typedef unsigned long ks_alloc_pages_bulk_t(gfp_t, int, nodemask_t *, int, struc
 #elif defined(KS_HAVE_PAGE_BULK)
 #define ks_alloc_pages_array	alloc_pages_bulk
 #else
-#define ks_alloc_pages_array(gfp, count, pages) (!!(*(pages) = alloc_page(gfp)))
+#define ks_alloc_pages_array(gfp, count, pages) ((void)(count), !!(*(pages) = alloc_page(gfp)))
 #endif
 
 /* Until 5.12 this could allocate and fail, and 6.2 made it take folios. */

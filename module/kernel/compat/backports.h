@@ -38,14 +38,6 @@ KS_DEFINE_GUARD(mutex, struct mutex *lock, mutex_lock(lock); kept = (unsigned lo
 #define scoped_guard(name, ...) for (guard(name)(__VA_ARGS__), once = 1; once; once = 0)
 #endif
 
-#ifndef KS_HAVE_GET_NOFAULT
-#define __get_kernel_nofault(to, from, type, label)				\
-	do {									\
-		if (copy_from_kernel_nofault(to, (void *)(from), sizeof(type)))	\
-			goto label;						\
-	} while (0)
-#endif
-
 #ifndef KS_HAVE_IN_HARDIRQ
 #define in_hardirq() in_irq()
 #endif
@@ -73,7 +65,7 @@ KS_DEFINE_GUARD(mutex, struct mutex *lock, mutex_lock(lock); kept = (unsigned lo
 #endif
 
 #ifndef KS_HAVE_VMAP_PTE_SHIFT
-#define arch_vmap_pte_supported_shift(size) PAGE_SHIFT
+#define arch_vmap_pte_supported_shift(size) ((void)(size), PAGE_SHIFT)
 #endif
 
 /*
@@ -95,7 +87,7 @@ KS_DEFINE_GUARD(mutex, struct mutex *lock, mutex_lock(lock); kept = (unsigned lo
 	"\320\321\322\323\324\325\326\327\330\331\332\333\334\335\336\337" \
 	"\340\341\342\343\344\345\346\347\350\351\352\353\354\355\356\357" \
 	"\360\361\362\363\364\365\366\367\370\371\372\373\374\375\376\377"
-#define __ks_seq_escape(out, text, flags, only) seq_escape(out, text, only)
+#define __ks_seq_escape(out, text, flags, only) ((void)(flags), seq_escape(out, text, only))
 #define seq_escape_str(...) __ks_seq_escape(__VA_ARGS__)
 #endif
 
