@@ -165,7 +165,8 @@ class Rig:
         self.assert_reports_show(r"large sites? are estimates|\[estimate\]|thinned_sites [1-9]")
 
     def assert_reports_show(self, pattern):
-        for name in REPORTS:
+        """In each report that has the figures of sites."""
+        for name in (name for name in REPORTS if not name.startswith("survey")):
             assert re.search(pattern, self.run(f"head -n 60 {FILES}/{name}")), name
 
     @contextlib.contextmanager
