@@ -136,8 +136,12 @@ class Gate:
 
     def doubts(self, before: Snapshot, after: Snapshot) -> list[str]:
         """What could have hidden a leak."""
-        found = [f"{name}={value} hides allocations; undo that, or confirm it with --set"
-                 for name, value in after.filters().items() if name not in self.options.settings]
+        hiding = {name: f"{name}={value} hides allocations; undo that, or confirm it with --set"
+                  for name, value in after.filters().items()}
+        if "selftest" in after.caveats():
+            hiding["track"] = ("the module's self-test switched off a kind of memory; "
+                               "confirm those that are left with --set track=KINDS")
+        found = [doubt for name, doubt in hiding.items() if name not in self.options.settings]
         if after.facts.get("setting_sample", "0") != "0":
             found.append("allocations are sampled; run with --set sample=0")
         elif thinned := [d for d in evidence.compare(
@@ -152,9 +156,6 @@ class Gate:
             found.append("recording was stopped during the run")
         elif before.facts.get("breaks") != after.facts.get("breaks"):
             found.append("recording was stopped, filtered or reset for a part of the run")
-        if "selftest" in after.caveats() and "track" not in self.options.settings:
-            found.append("the module's self-test switched off a kind of memory; "
-                         "confirm those that are left with --set track=KINDS")
         if not after.scanned:
             found.append(after.coverage())
         if self.module:

@@ -66,6 +66,7 @@ def test_advice_is_for_this_distribution(monkeypatch, tmp_path, os_release, advi
 
 
 @on_stock
+@pytest.mark.matrix("5.10")
 def test_ftrace_and_debugfs_are_named_until_they_are_mended(vm):
     ko = vm.module("kallsites")
     vm.run("sysctl -w kernel.ftrace_enabled=0; umount -l /sys/kernel/debug")

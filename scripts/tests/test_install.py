@@ -1,16 +1,20 @@
 # SPDX-License-Identifier: GPL-2.0
 """make install and uninstall, and the packages. DKMS, dpkg and rpm install only in guests."""
 
+import gzip
+import itertools
 import re
 import shlex
 import shutil
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
-from command_kit import kallsites, sample, write_recording
-from vm import kernels
+from command_kit import RELEASED, groups, kallsites, sample, survey_tsv, tsv, write_recording
+from vm import debian
+from vm.cache import cached
 from vm.guest import Guest
 from vm.kernels import ROOT, run
 
@@ -112,12 +116,45 @@ def test_the_wheel_installs_with_the_distributions_libraries(tmp_path, chart_js)
     assert (home / "share/man/man8/kallsites.8").exists()
 
 
+@pytest.fixture
+def old_python():
+    """Debian 11's Python 3.9, whose libraries are no newer than RHEL 9's."""
+    def fill(path):
+        with debian.archive(["bullseye"]) as archive:
+            archive.unpack(["python3.9-minimal", "libpython3.9-minimal", "libpython3.9-stdlib",
+                            "libffi7", "libssl1.1", "libmpdec3", "libprotobuf23", "python3-six",
+                            "python3-protobuf", "python3-jinja2", "python3-markupsafe",
+                            "python3-prometheus-client", "python3-decorator",
+                            "python3-pkg-resources"], path)
+
+    path = cached("python3.9", fill)
+    return ["env", f"LD_LIBRARY_PATH={path}/usr/lib/x86_64-linux-gnu", f"PYTHONHOME={path}/usr",
+            f"PYTHONPATH={path}/usr/lib/python3/dist-packages", path / "usr/bin/python3.9", "-B"]
+
+
+@pytest.mark.slow
+def test_the_wheel_gives_the_same_results_on_python_3_9(tmp_path, old_python):
+    zipfile.ZipFile(make("wheel", tmp_path)).extractall(tmp_path)
+    old = [*old_python, "-c", "import sys, kallsites.cli; sys.exit(kallsites.cli.main())"]
+    for source in tmp_path.glob("kallsites/*.py"):
+        run(*old_python, "-c", f"import kallsites.{source.stem}", cwd=tmp_path)
+    rec, surveyed = RELEASED / "kallsites.rec", tmp_path / "tsv"
+    surveyed.write_text(tsv(sample()) + survey_tsv(groups()))
+    assert run(*old, "diff", rec, cwd=tmp_path) == kallsites("diff", rec)
+    for source, arguments in itertools.product((rec, surveyed), (
+            ["report"], ["export", "-f", "prometheus"], ["export", "-f", "pprof"])):
+        kallsites(*arguments, source, "-o", ours := tmp_path / "ours")
+        run(*old, *arguments, source, "-o", theirs := tmp_path / "theirs", cwd=tmp_path)
+        decode = gzip.decompress if "pprof" in arguments else bytes
+        assert decode(ours.read_bytes()) == decode(theirs.read_bytes())
+
+
 class Debian:
     """A writable layer over the host's system in a guest, with DKMS and without the checkout."""
 
     def __init__(self, guest):
         self.guest = guest
-        dkms = kernels.cached("dkms", lambda path: run("apt-get", "download", "dkms", cwd=path))
+        dkms = cached("dkms", lambda path: run("apt-get", "download", "dkms", cwd=path))
         modules = f"/system/usr/lib/modules/{guest.kernel.release}"
         guest.run(f"""
             /usr/sbin/modprobe overlay

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from gate_kit import CLEAN, COMMAND, INCONCLUSIVE, gate
 from machine import FILES, SETTINGS
 from vm import build
 from vm.kernels import ROOT, run
@@ -82,3 +83,15 @@ def test_a_walk_that_is_wrong_gives_way_to_the_kernels(known):
     stats = known.vm.stats()
     assert stats["selftest_failed"] == 1 and stats["walks_fallback"] == stats["walks"]
     assert "caveat_selftest" not in known.vm.facts()
+
+
+@pytest.mark.slow
+@pytest.mark.kernels("6.12")
+def test_the_command_names_a_kind_that_failed(vm):
+    vm.run(f"insmod {with_hook_on(vm, 'split_page', 'no_such')} min_age=1")
+    sentence = vm.facts()["caveat_selftest"].rstrip(".")
+    assert sentence in vm.run(f"{COMMAND} check")
+    for options, status in (("", INCONCLUSIVE), ("--set track=slab,vmalloc,percpu", CLEAN)):
+        done = gate(vm, options, "true")
+        assert done.status == status and done.err.endswith(f"{sentence}\n"), done
+        assert "undo that" not in done.err
