@@ -138,6 +138,22 @@ static __always_inline const struct ks_trail *ks_trails_fork(const struct ks_tra
 	return ks_trails_find(trails, &fork);
 }
 
+/* @check has found @word in @slot, which it did not expect. Returns the next op, or NULL. */
+static __always_inline const struct ks_op *ks_trails_turn(const struct ks_trails *trails,
+							  const struct ks_op *check, unsigned long slot,
+							  unsigned long word, ks_trail_resolve_t *resolve)
+{
+	const struct ks_trail *trail = ks_trails_fork(trails, check, word);
+
+	if (likely(trail))
+		return trail->ops;
+	word = resolve(slot, word);
+	if (word == check->expected)
+		return check + 1;
+	trail = ks_trails_fork(trails, check, word);
+	return trail ? trail->ops : NULL;
+}
+
 /* Returns the first op from @op on that did not get the word it expects. */
 static __always_inline const struct ks_op *ks_run_checks(const struct ks_op *op,
 							 unsigned long base, unsigned long *word)
@@ -185,25 +201,19 @@ static __always_inline u32 ks_trails_follow(const struct ks_trails *trails,
 	const struct ks_op *op;
 	unsigned long word;
 
-next_trail:
 	if (unlikely(!trail))
 		return KS_TRAIL_MISS;
-	for (op = trail->ops;; op++) {
+	for (op = trail->ops;;) {
 		op = ks_run_checks(op, base, &word);
 		if (op->code == KS_OP_CHECK) {
-			trail = ks_trails_fork(trails, op, word);
-			if (unlikely(!trail)) {
-				word = resolve(base + op->offset, word);
-				if (word == op->expected)
-					continue;
-				trail = ks_trails_fork(trails, op, word);
-			}
-			goto next_trail;
-		}
-		if (op->code == KS_OP_ANSWER)
+			op = ks_trails_turn(trails, op, base + op->offset, word, resolve);
+			if (unlikely(!op))
+				return KS_TRAIL_MISS;
+		} else if (op->code == KS_OP_ANSWER) {
 			return op->operand;
-		if (!ks_run_move(op, word, &base, &bp))
+		} else if (!ks_run_move(op++, word, &base, &bp)) {
 			return KS_TRAIL_MISS;
+		}
 	}
 }
 
@@ -239,24 +249,15 @@ static __always_inline u32 ks_trails_follow_chain(const struct ks_trails *trails
 	const struct ks_op *op;
 	unsigned long word;
 
-next_trail:
 	if (unlikely(!trail))
 		return KS_TRAIL_MISS;
-	for (op = trail->ops;;) {
-		if (unlikely(!ks_load_nofault(&word, bp + KS_CHAIN_SLOT)))
-			break;
+	for (op = trail->ops; likely(ks_load_nofault(&word, bp + KS_CHAIN_SLOT));) {
 		word = ks_strip_signature(word);
-		if (unlikely(word != op->expected)) {
-			trail = ks_trails_fork(trails, op, word);
-			if (likely(trail))
-				goto next_trail;
-			word = resolve(bp + KS_CHAIN_SLOT, word);
-			if (word != op->expected) {
-				trail = ks_trails_fork(trails, op, word);
-				goto next_trail;
-			}
-		}
-		if ((++op)->code != KS_OP_CHECK)
+		op = likely(word == op->expected) ? op + 1 :
+		     ks_trails_turn(trails, op, bp + KS_CHAIN_SLOT, word, resolve);
+		if (unlikely(!op))
+			break;
+		if (op->code != KS_OP_CHECK)
 			return op->operand;
 		if (!ks_chain_next(&bp))
 			break;

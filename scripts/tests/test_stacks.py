@@ -58,6 +58,7 @@ def test_frames_of_every_shape_stay_on_the_fast_walk(known):
     after = known.vm.stats()
     assert after["walks"] - before["walks"] >= 20000
     assert after["walks_fallback"] - before["walks_fallback"] < 200
+    assert after["walks_uncached"] - before["walks_uncached"] < 1000
     assert "known_hop_v+" in known.vm.read("frames")
 
 
@@ -70,6 +71,7 @@ def test_mixed_work_agrees_with_the_kernels_unwinder(vm, walks):
     print({name: stats[name] for name in stats if re.match("walks|stack|dropped$|missed", name)})
     assert stats["stack_mismatches"] == stats["missed_frees"] == 0
     assert stats["walks_fallback"] < stats["walks"] / 100
+    assert stats["walks_uncached"] < 5000 + stats["walks"] / 100
 
 
 @everywhere
