@@ -168,7 +168,19 @@ def test_a_read_is_one_snapshot_whatever_its_buffer_size(known):
         assert [s.live_objects for s in made_by(sites, "kmalloc")] == [1] * 4
 
 
-@pytest.mark.matrix("6.1", "debug", "frame-pointer")
+# Opens a socket in each cgroup, and keeps them all until its input ends.
+SOCKETS = """
+import glob, socket, sys
+held = []
+for procs in [*glob.glob("dying*/cgroup.procs"), "cgroup.procs"]:
+    open(procs, "wb", 0).write(b"0")
+    held.append(socket.socket())
+open("/tmp/dying/ready", "w")
+sys.stdin.read()
+"""
+
+
+@pytest.mark.matrix("6.1", "7.x", "debug", "frame-pointer")
 @quickly_on_one
 def test_dying_cgroups_are_charged_to_their_creators(known):
     known.load(depth=40)
@@ -181,8 +193,12 @@ def test_dying_cgroups_are_charged_to_their_creators(known):
             echo $$ >dying$i/cgroup.procs
             echo x >/tmp/dying/$i
             echo $$ >cgroup.procs
-        done
-        rmdir dying*""")
+        done""")
+    if known.vm.kernel.version >= (7, 0):
+        # There a page passes to the parent when its cgroup goes.
+        known.shell(f"""while [ -e /tmp/dying ]; do sleep 0.2; done | python3 -c '{SOCKETS}' &
+            until [ -e /tmp/dying/ready ]; do sleep 0.2; done""")
+    known.shell("rmdir dying*")
 
     def held(sites):
         return {(owner, kind): [s.live_objects for s in sites if s.kind == kind

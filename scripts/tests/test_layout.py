@@ -62,18 +62,23 @@ def test_the_offsets_in_slubs_structs_are_those_of_the_btf(vm):
     guessed = {name.removeprefix("offset_of_"): offset for name, offset in vm.stats().items()
                if name.startswith("offset_of_")}
     vm.run("dd if=/sys/kernel/btf/vmlinux of=/share/btf bs=256k")
-    structs = {name.split(".")[0] for name in guessed}
-    # Given several, pahole stops at one that the kernel lacks.
-    text = "".join(kernels.run("pahole", "-F", "btf", "-C", struct, vm.share / "btf")
-                   for struct in structs)
-    true = {f"{struct}.{field}": int(offset)
-            for struct, body in re.findall(r"^struct (\w+) {(.*?)^}", text, re.M | re.S)
-            for field, offset in MEMBER.findall(body)}
-    # Before 5.17, a slab is a struct page.
-    if "slab.freelist" not in true:
-        page = kernels.run("pahole", "-F", "btf", "-C", "page", vm.share / "btf")
-        true |= {f"slab.{field}": int(offset) for field, offset in MEMBER.findall(page)}
-    # Only later kernels have sheaves.
+
+    def layout(struct):
+        # Given several, pahole stops at one that the kernel lacks.
+        return kernels.run("pahole", "-F", "btf", "-C", struct, vm.share / "btf")
+
+    def members(struct):
+        return {field: int(offset) for field, offset in MEMBER.findall(layout(struct))}
+
+    true = {f"{struct}.{field}": offset for struct in {name.split(".")[0] for name in guessed}
+            for field, offset in members(struct).items()}
+    if vm.kernel.version < (5, 17):
+        true |= {f"slab.{field}": offset for field, offset in members("page").items()}
+    if inner := re.search(r"struct freelist_counters ; +/\* +(\d+)", layout("slab")):
+        true |= {f"slab.{field}": int(inner[1]) + offset
+                 for field, offset in members("freelist_counters").items()}
+    # Sheaves came with 6.18, and took the place of the CPUs' own slabs in 7.0.
+    absent = "sheaf" if vm.kernel.version < (7, 0) else "cpu"
     wanted = {name: offset for name, offset in guessed.items()
-              if name in true or "sheaf" not in name}
+              if name in true or absent not in name}
     assert len(wanted) >= 13 and wanted == {name: true.get(name) for name in wanted}
