@@ -40,7 +40,7 @@ struct ks_probe {
 }
 
 #define KS_FUNCTION(function, type) \
-	(__stringify(function) + BUILD_BUG_ON_ZERO(!__same_type(function, type)))
+	(&__stringify(function)[BUILD_BUG_ON_ZERO(!__same_type(function, type))])
 
 /* Unlike a kprobe, this also sees calls from an interrupt inside another probe. */
 #define KS_ENTRY(function, type, handler, ...) \
