@@ -51,4 +51,15 @@ void ks_print_verdict(struct seq_file *out, const struct ks_snapshot *snapshot);
 /* A line on the last scan, and if it was complete, what it lost and what it covered. */
 void ks_print_scan(struct seq_file *out, const struct ks_snapshot *snapshot);
 
+/* A handle reads "site ID" or "group ID". */
+static inline const char *ks_handle_prefix(u32 handle)
+{
+	return handle & KS_GROUP_HANDLE ? "group " : "site ";
+}
+
+static inline u32 ks_handle_id(u32 handle)
+{
+	return handle & ~KS_GROUP_HANDLE;
+}
+
 #endif /* KS_PRINT_H */

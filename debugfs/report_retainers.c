@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A table of live bytes by site and set, then each set in full. */
-#include "print.h"
+/* A table of live bytes by site or group and set, then each set in full. */
+#include "survey/print_survey.h"
 
 #define SHORT_FORM 40
 
@@ -43,16 +43,28 @@ static void print_maker(struct seq_file *out, const struct ks_site *site, bool e
 	seq_puts(out, estimated ? "), estimate\n" : ")\n");
 }
 
+static void print_likely_maker(struct seq_file *out, const struct ks_snapshot *snapshot, u32 handle)
+{
+	const struct ks_findings *findings = snapshot->scan.findings;
+
+	ks_print_origin_briefly(out, snapshot, findings->survey, ks_handle_group(findings, handle));
+}
+
 static void print_holding(struct seq_file *out, const struct ks_snapshot *snapshot,
 			  const struct ks_holding *holding)
 {
-	char text[SHORT_FORM + 1];
+	const struct ks_site *site = ks_holding_site(snapshot, holding);
+	char text[SHORT_FORM + 1], id[12];
 
 	ks_set_format(text, sizeof(text), ks_set(&snapshot->scan.findings->retainers, holding->set),
 		      ks_retainer_name, snapshot);
-	seq_printf(out, "%12lld %9lld %7u %7u  %-*s  ", holding->bytes, holding->objects,
-		   holding->handle, holding->set, SHORT_FORM, text);
-	print_maker(out, ks_holding_site(snapshot, holding), holding->estimated);
+	snprintf(id, sizeof(id), "%s%u", site ? "" : "g", ks_handle_id(holding->handle));
+	seq_printf(out, "%12lld %9lld %7s %7u  %-*s  ", holding->bytes, holding->objects, id,
+		   holding->set, SHORT_FORM, text);
+	if (site)
+		print_maker(out, site, holding->estimated);
+	else
+		print_likely_maker(out, snapshot, holding->handle);
 }
 
 static void print_set(struct seq_file *out, const struct ks_snapshot *snapshot,
@@ -65,12 +77,15 @@ static void print_set(struct seq_file *out, const struct ks_snapshot *snapshot,
 		seq_printf(out, "    MANY: more than %u\n", snapshot->scan.findings->retainers.max);
 	for (i = 0; i < set->count; i++) {
 		const struct ks_site *site = ks_retainer_site(snapshot, set->members[i]);
+		u32 handle = ks_member_handle(set->members[i]);
 
 		seq_puts(out, "    ");
 		ks_print_retainer(out, snapshot, set->members[i]);
-		seq_puts(out, site ? ": " : "\n");
+		seq_puts(out, site || handle & KS_GROUP_HANDLE ? ": " : "\n");
 		if (site)
 			print_maker(out, site, false);
+		else if (handle & KS_GROUP_HANDLE)
+			print_likely_maker(out, snapshot, handle);
 	}
 }
 

@@ -39,14 +39,25 @@ static void add_members(struct columns *columns, const struct ks_set *set)
 		columns->members[columns->count++] = set->members[i];
 }
 
+/* Those of groups come last. */
+static u32 holdings_of_sites(const struct ks_scan_view *view)
+{
+	u32 count = view->count;
+
+	while (count && view->holdings[count - 1].handle & KS_GROUP_HANDLE)
+		count--;
+	return count;
+}
+
 int ks_scan_columns_prepare(struct ks_snapshot *snapshot)
 {
 	const struct ks_scan_view *view = &snapshot->scan;
-	u32 handles = view->count ? view->holdings[view->count - 1].handle + 1 : 0, *members, i;
+	u32 count = holdings_of_sites(view);
+	u32 handles = count ? view->holdings[count - 1].handle + 1 : 0, *members, i;
 	struct table *table = ks_snapshot_alloc(snapshot, 1, struct_size(table, sites, handles));
 	size_t total = 0;
 
-	for (i = 0; i < view->count; i++)
+	for (i = 0; i < count; i++)
 		total += set_of(view, i) ? max_t(u32, set_of(view, i)->count, 1) : 0;
 	members = ks_snapshot_alloc(snapshot, total, sizeof(*members));
 	if (!table || !members)
@@ -54,7 +65,7 @@ int ks_scan_columns_prepare(struct ks_snapshot *snapshot)
 	table->handles = handles;
 	snapshot->extra = table;
 
-	for (i = 0; i < view->count; i++) {
+	for (i = 0; i < count; i++) {
 		struct columns *columns = &table->sites[view->holdings[i].handle];
 
 		columns->members = members;
@@ -62,7 +73,7 @@ int ks_scan_columns_prepare(struct ks_snapshot *snapshot)
 			columns->holdings = &view->holdings[i];
 		if (set_of(view, i))
 			add_members(columns, set_of(view, i));
-		if (i + 1 == view->count || view->holdings[i + 1].handle != view->holdings[i].handle) {
+		if (i + 1 == count || view->holdings[i + 1].handle != view->holdings[i].handle) {
 			ks_sort(members, columns->count, sizeof(*members), ascending, NULL);
 			members += columns->count;
 		}
@@ -83,7 +94,7 @@ static void print_figures(struct seq_file *out, const struct columns *columns)
 	seq_put_decimal_ll(out, "\t", held.linked);
 	seq_putc(out, '\t');
 	for (holding = columns->holdings; holding < end && !holding->set; holding++) {
-		if (holding->root != holding->handle) {
+		if (holding->root != holding->handle && !(holding->root & KS_GROUP_HANDLE)) {
 			seq_printf(out, "%s%u:%lld:%lld", separator, holding->root, holding->objects,
 				   holding->bytes);
 			separator = ";";

@@ -130,6 +130,19 @@ void ks_print_origin_briefly(struct seq_file *out, const struct ks_snapshot *sna
 	seq_puts(out, group->estimated ? "), estimate\n" : ")\n");
 }
 
+bool ks_survey_is_scanned(const struct ks_snapshot *snapshot)
+{
+	return snapshot->survey && snapshot->scan.findings &&
+	       snapshot->scan.findings->survey == snapshot->survey;
+}
+
+struct ks_verdict ks_group_verdict(const struct ks_snapshot *snapshot, const struct ks_group *group)
+{
+	if (!ks_survey_is_scanned(snapshot))
+		return (struct ks_verdict){};
+	return snapshot->scan.verdicts[group - snapshot->survey->groups];
+}
+
 bool ks_print_last_survey(struct seq_file *out, const struct ks_snapshot *snapshot)
 {
 	const struct ks_survey *survey = snapshot->survey;

@@ -35,6 +35,10 @@ void ks_print_origin(struct seq_file *out, const struct ks_snapshot *snapshot,
 /* The same in a few words, with its cache, to the end of the line. */
 void ks_print_origin_briefly(struct seq_file *out, const struct ks_snapshot *snapshot,
 			     const struct ks_survey *survey, const struct ks_group *group);
+/* Whether the last survey was that of the last scan. */
+bool ks_survey_is_scanned(const struct ks_snapshot *snapshot);
+/* What that scan found of one of its groups; all 0 without a scan. Needs %KS_TAKE_HOLDINGS. */
+struct ks_verdict ks_group_verdict(const struct ks_snapshot *snapshot, const struct ks_group *group);
 /* A line on the last survey. Returns whether it has a result. */
 bool ks_print_last_survey(struct seq_file *out, const struct ks_snapshot *snapshot);
 

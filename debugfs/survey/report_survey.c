@@ -53,6 +53,7 @@ static void item(struct seq_file *out, const struct ks_snapshot *snapshot, unsig
 {
 	const struct lists *lists = snapshot->extra;
 	const struct ks_group *group = lists->groups[number];
+	struct ks_verdict verdict = ks_group_verdict(snapshot, group);
 
 	if (number == lists->first_reclaimable)
 		seq_puts(out, KS_RECLAIMABLE_HEADING);
@@ -60,6 +61,9 @@ static void item(struct seq_file *out, const struct ks_snapshot *snapshot, unsig
 	ks_print_size(out, group->bytes, 0, false);
 	seq_printf(out, " in %lld object%s: ", group->objects, group->objects == 1 ? "" : "s");
 	ks_print_group(out, snapshot->survey, group);
+	if (verdict.lost.objects || verdict.held.objects)
+		seq_printf(out, "  The scan found %lld lost and %lld held.\n", verdict.lost.objects,
+			   verdict.held.objects);
 	ks_print_origin(out, snapshot, group);
 }
 

@@ -58,7 +58,10 @@ static void head(struct seq_file *out, const struct ks_snapshot *snapshot)
 		seq_printf(out, "# survey %s\n", survey ? "complete" : "none");
 	seq_printf(out, "# milliseconds %llu\n", survey ? survey->milliseconds : 0);
 	seq_printf(out, "# estimated %d\n# scan ", survey && survey->sampled);
-	seq_puts(out, "none");
+	if (ks_survey_is_scanned(snapshot))
+		ks_print_verdict(out, snapshot);
+	else
+		seq_puts(out, "none");
 	seq_putc(out, '\n');
 	print_usage(out, survey, lists->caches);
 	ks_tsv_end_facts(out, last ? last->key.context : NULL, rows, COLUMNS);
@@ -88,6 +91,7 @@ static void item(struct seq_file *out, const struct ks_snapshot *snapshot, unsig
 	const struct ks_group *group = lists->groups[number];
 	const struct ks_cache_copy *cache = ks_group_cache(snapshot->survey, group);
 	const struct ks_site *site = ks_likely_site(snapshot, group);
+	struct ks_verdict verdict = ks_group_verdict(snapshot, group);
 
 	seq_put_decimal_ull(out, "", ks_group_id(snapshot->survey, group));
 	ks_tsv_text(out, ks_kind_names[group->kind]);
@@ -104,7 +108,11 @@ static void item(struct seq_file *out, const struct ks_snapshot *snapshot, unsig
 	ks_tsv_number(out, group->estimated);
 	seq_printf(out, "\t%08x", group->fingerprint);
 	put_origin(out, snapshot, group, site);
-	seq_puts(out, "\t0\t0\t0\t0");
+	ks_tsv_number(out, snapshot->scan.inconclusive ? 0 :
+			   verdict.lost.judged_bytes + verdict.held.judged_bytes);
+	ks_tsv_number(out, verdict.held.bytes);
+	ks_tsv_number(out, verdict.lost.objects);
+	ks_tsv_number(out, verdict.lost.bytes);
 	/* The holder and the path. */
 	seq_puts(out, "\t\t");
 	ks_tsv_stack(out, site ? site->key.context : NULL);

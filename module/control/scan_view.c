@@ -47,6 +47,32 @@ static void merge_equals(struct ks_scan_view *view)
 	view->count = kept;
 }
 
+/* A group keeps its handle. */
+static u32 handle_now(const struct ks_scan_view *view, u32 handle)
+{
+	return handle & KS_GROUP_HANDLE ? handle : view->moved[handle];
+}
+
+static void add_up(struct ks_snapshot *snapshot, struct ks_holding *holding)
+{
+	struct ks_scan_view *view = &snapshot->scan;
+	const struct ks_site *site = ks_holding_site(snapshot, holding);
+	bool first = holding == view->holdings || holding[-1].handle != holding->handle;
+
+	if (site) {
+		holding->objects = ks_whole_objects(&site->key, holding->objects);
+		holding->linked = ks_whole_objects(&site->key, holding->linked);
+	} else {
+		struct ks_verdict *verdict = &view->verdicts[holding->handle - KS_GROUP_HANDLE - 1];
+
+		ks_holding_add(holding->set ? &verdict->held : &verdict->lost, holding);
+	}
+	if (!holding->set) {
+		ks_holding_add(site ? &view->lost : &view->lost_in_groups, holding);
+		*(site ? &view->lost_sites : &view->lost_groups) += first;
+	}
+}
+
 int ks_scan_view_finish(struct ks_snapshot *snapshot)
 {
 	struct ks_scan_view *view = &snapshot->scan;
@@ -56,29 +82,22 @@ int ks_scan_view_finish(struct ks_snapshot *snapshot)
 	if (!view->moved)
 		return 0;
 	view->holdings = ks_snapshot_alloc(snapshot, view->findings->count, sizeof(*holding));
-	if (!view->holdings)
+	view->verdicts = ks_snapshot_alloc(snapshot, view->findings->survey ? view->findings->survey->count : 0,
+					   sizeof(*view->verdicts));
+	if (!view->holdings || !view->verdicts)
 		return -ENOMEM;
 	for (i = 0; i < view->findings->count; i++) {
 		holding = &view->holdings[view->count];
 		*holding = view->findings->holdings[i];
-		holding->handle = view->moved[holding->handle];
+		holding->handle = handle_now(view, holding->handle);
 		if (holding->root)
-			holding->root = view->moved[holding->root] ?: holding->handle;
+			holding->root = handle_now(view, holding->root) ?: holding->handle;
 		view->count += !!holding->handle;
 	}
 	merge_equals(view);
 
-	for (holding = view->holdings; holding < view->holdings + view->count; holding++) {
-		const struct ks_site_key *key = &ks_holding_site(snapshot, holding)->key;
-
-		holding->objects = ks_whole_objects(key, holding->objects);
-		holding->linked = ks_whole_objects(key, holding->linked);
-		if (!holding->set) {
-			ks_holding_add(&view->lost, holding);
-			view->lost_sites += holding == view->holdings ||
-					    holding[-1].handle != holding->handle;
-		}
-	}
+	for (holding = view->holdings; holding < view->holdings + view->count; holding++)
+		add_up(snapshot, holding);
 	return 0;
 }
 
@@ -128,12 +147,12 @@ u32 ks_scan_view_keep(struct ks_snapshot *snapshot, bool lost)
 const struct ks_site *ks_holding_site(const struct ks_snapshot *snapshot,
 				      const struct ks_holding *holding)
 {
-	return ks_snapshot_site(snapshot, holding->handle);
+	return holding->handle & KS_GROUP_HANDLE ? NULL : ks_snapshot_site(snapshot, holding->handle);
 }
 
 const struct ks_site *ks_retainer_site(const struct ks_snapshot *snapshot, u32 member)
 {
-	u32 handle = snapshot->scan.moved[ks_member_handle(member)];
+	u32 handle = handle_now(&snapshot->scan, ks_member_handle(member));
 
-	return handle ? ks_snapshot_site(snapshot, handle) : NULL;
+	return handle && !(handle & KS_GROUP_HANDLE) ? ks_snapshot_site(snapshot, handle) : NULL;
 }

@@ -7,16 +7,25 @@
 
 struct ks_snapshot;
 
+/* The sums of a group's holdings. */
+struct ks_verdict {
+	struct ks_holding lost;
+	struct ks_holding held;
+};
+
 /**
  * struct ks_scan_view - a snapshot's part of the last scan
  * @findings: NULL if there was none, or it failed
  * @inconclusive: why it is inconclusive, or NULL
  * @seconds_ago: since it ended
  * @moved: a copy of that in @findings
- * @holdings: by site and set; reports may sort and shorten them
+ * @holdings: by handle and set, so with those of groups last; reports may sort and shorten them
  * @count: of @holdings
- * @lost: the sum of the lost ones
- * @lost_sites: how many those are
+ * @lost: the sum of the lost ones of sites
+ * @lost_sites: how many sites those are
+ * @lost_in_groups: the same for groups
+ * @lost_groups: likewise
+ * @verdicts: by the places of the groups
  *
  * All from @moved on need %KS_TAKE_HOLDINGS.
  */
@@ -29,18 +38,22 @@ struct ks_scan_view {
 	u32 count;
 	struct ks_holding lost;
 	u32 lost_sites;
+	struct ks_holding lost_in_groups;
+	u32 lost_groups;
+	struct ks_verdict *verdicts;
 };
 
 /* For snapshot.c: the first under ks_lock, and the second after it. */
 int ks_scan_view_take(struct ks_snapshot *snapshot, unsigned int parts);
 int ks_scan_view_finish(struct ks_snapshot *snapshot);
 
-/* Keep the lost holdings, one a site, or the others; largest first. Returns how many. */
+/* Keep the lost holdings, one a site or group, or the others; largest first. Returns how many. */
 u32 ks_scan_view_keep(struct ks_snapshot *snapshot, bool lost);
+/* NULL if it is of a group. */
 const struct ks_site *ks_holding_site(const struct ks_snapshot *snapshot,
 				      const struct ks_holding *holding);
 
-/* The site that a member of a set is now, or NULL if it has only a name. */
+/* The site that a member of a set is now, or NULL if it is a group or has only a name. */
 const struct ks_site *ks_retainer_site(const struct ks_snapshot *snapshot, u32 member);
 
 #endif /* KS_SCAN_VIEW_H */

@@ -88,6 +88,33 @@ static void find_free_slots(struct lists *lists, const struct page *head, struct
 		follow_cpus(lists, slab->free);
 }
 
+#ifdef CONFIG_KASAN_GENERIC
+/* What KASAN puts in the shadow of a freed object's start. */
+#define SHADOW_FREE		0xfb
+#define SHADOW_FREE_WITH_TRACK	0xfa
+
+/* A freed object waits in KASAN's quarantine before it joins its slab's list. */
+static void find_quarantined_slots(const struct lists *lists, struct ks_slab *slab)
+{
+	u32 red_zone, n;
+	u8 shadow;
+
+	if (!ks_slub_peek(lists->ram, &red_zone, lists->cache, red_left_pad) || red_zone >= slab->slot_size)
+		return;
+	for_each_clear_bit(n, slab->free, slab->slots) {
+		void *object = (void *)slab->start + n * slab->slot_size + red_zone;
+
+		if (!get_kernel_nofault(shadow, (u8 *)kasan_mem_to_shadow(object)) &&
+		    (shadow == SHADOW_FREE || shadow == SHADOW_FREE_WITH_TRACK))
+			__set_bit(n, slab->free);
+	}
+}
+#else
+static void find_quarantined_slots(const struct lists *lists, struct ks_slab *slab)
+{
+}
+#endif
+
 bool ks_slab_read(const struct ks_ram *ram, unsigned long pfn, const struct page *head,
 		  unsigned int order, struct ks_slab *slab)
 {
@@ -104,5 +131,6 @@ bool ks_slab_read(const struct ks_ram *ram, unsigned long pfn, const struct page
 	}
 	bitmap_zero(slab->free, slab->slots);
 	find_free_slots(&lists, head, slab);
+	find_quarantined_slots(&lists, slab);
 	return true;
 }

@@ -3,9 +3,11 @@
 
 #include "collect.h"
 #include "kernel/functions.h"
+#include "kernel/mm/hidden.h"
 #include "kernel/slub.h"
 #include "mark/lookup.h"
 #include "record/thinning.h"
+#include "survey/survey.h"
 
 /* Their copies are one block, which the kernel limits to 2 GiB. */
 #define MAX_OBJECTS	64000000UL
@@ -114,7 +116,7 @@ static u64 copy_object(unsigned long address, u64 entry, void *arg)
 }
 
 /* Memory that changed hands during the walk can be there twice. Trust neither. */
-static void drop_overlaps(struct ks_heap *heap, struct ks_findings *findings)
+static void drop_overlaps(struct ks_heap *heap)
 {
 	struct ks_object *object, *kept = heap->objects, *end = kept + heap->count;
 	unsigned long reach = 0;
@@ -125,7 +127,7 @@ static void drop_overlaps(struct ks_heap *heap, struct ks_findings *findings)
 
 		reach = max(reach, object->end);
 		if (alone) {
-			findings->objects += ks_object_kind(object) != KS_PAGE;
+			heap->findings->objects += ks_object_kind(object) != KS_PAGE;
 			*kept++ = *object;
 		}
 		ks_workers_yield(heap->workers);
@@ -133,33 +135,107 @@ static void drop_overlaps(struct ks_heap *heap, struct ks_findings *findings)
 	heap->count = kept - heap->objects;
 }
 
-/* The objects that the budget has room for, beside the memory of the later steps. */
-static unsigned long affordable(const struct ks_heap *heap)
+/* Also if it may be from a site that is. */
+static bool is_exempt_group(const struct ks_heap *heap, const struct ks_group *group)
+{
+	unsigned int n;
+
+	for (n = 0; n < KS_MAX_CANDIDATES; n++) {
+		u32 handle = READ_ONCE(group->guess.sites[n]);
+
+		if (handle && is_exempt(&ks_site(&heap->profile->sites, handle)->key))
+			return true;
+	}
+	return ks_cache_hides_pointers(ks_group_cache(heap->findings->survey, group)->name);
+}
+
+/* Such an object reaches to the end of its slot, as nothing tells how much of that it uses. */
+static void copy_groups(struct ks_heap *heap, const struct ks_slabs *slabs, unsigned long room)
+{
+	const struct ks_survey *survey = heap->findings->survey;
+	const struct ks_chosen_slab *slab;
+	unsigned int n;
+
+	for (n = 0; n < survey->count; n++)
+		__assign_bit(ks_handle_place(heap->findings, KS_GROUP_HANDLE | (n + 1)), heap->exempt,
+			     is_exempt_group(heap, &survey->groups[n]));
+	ks_for_each_chosen_slab(slab, slabs) {
+		u32 slot_size = ks_chosen_cache(slabs, slab)->slot_size;
+
+		for (n = 0; n < slab->slots && heap->count < room; n++) {
+			u32 id = slabs->slots[slab->first + n].content;
+
+			if (id != KS_SLOT_UNUSED)
+				heap->objects[heap->count++] = (struct ks_object){
+					.start = ks_chosen_object(slabs, slab, n),
+					.end = slab->start + (n + 1) * slot_size,
+					.entry = KS_GROUP_HANDLE | id,
+					.state = ATOMIC_INIT(KS_SLAB << KS_OBJECT_KIND_SHIFT),
+				};
+		}
+		if (!ks_workers_yield(heap->workers))
+			return;
+	}
+}
+
+/* The bytes that the budget has for objects, beside the memory of the later steps. */
+static unsigned long affordable_bytes(const struct ks_heap *heap)
 {
 	unsigned long room = ks_budget_room(&ks_budget);
 
 	/* For the names and sets. */
 	room -= min(room, room / 8 + SZ_1M);
 	room -= min(room / 2, ks_lookup_max_bytes(heap->ram));
-	room = ks_budget_fit(room);
+	return ks_budget_fit(room);
+}
+
+static unsigned long affordable(const struct ks_heap *heap)
+{
+	unsigned long room = affordable_bytes(heap);
+
 	return clamp(room - min(room, PAGE_SIZE), MIN_OBJECTS * sizeof(struct ks_object),
 		     MAX_OBJECTS * sizeof(struct ks_object)) / sizeof(struct ks_object);
 }
 
-int ks_collect(struct ks_heap *heap, struct ks_findings *findings)
+/* More come while we copy. */
+static unsigned long recorded_objects(const struct ks_heap *heap)
 {
-	struct collection collection = { .heap = heap, .handles = findings->handles };
 	unsigned long count = ks_objects_count(&heap->profile->objects);
+
+	return count + count / 32 + SZ_4K;
+}
+
+static unsigned long objects_in_groups(const struct ks_survey *survey)
+{
+	unsigned long count = 0;
+	unsigned int i;
+
+	for (i = 0; survey && i < survey->count; i++)
+		count += survey->groups[i].kind == KS_SLAB ? survey->groups[i].read : 0;
+	return count;
+}
+
+/* If not all objects fit, the recorded ones may take all but a quarter of the room. */
+static unsigned long left_for_groups(unsigned long room, unsigned long recorded)
+{
+	return room - min(recorded, room - room / 4);
+}
+
+static int copy_objects(struct ks_heap *heap, const struct ks_stock *stock)
+{
+	struct collection collection = { .heap = heap, .handles = heap->findings->handles };
+	unsigned long count = recorded_objects(heap), grouped, room;
 	struct ks_sites *sites = &heap->profile->sites;
 	struct ks_workers *workers = heap->workers;
 	struct ks_quota quota;
 
 	collection.plans = ks_workers_alloc(workers, collection.handles, sizeof(struct site_plan));
-	heap->exempt = ks_workers_alloc(workers, BITS_TO_LONGS(collection.handles), sizeof(long));
-	/* More come while we copy. */
-	count += count / 32 + SZ_4K;
-	collection.room = min(count, affordable(heap));
-	heap->objects = ks_workers_alloc(workers, collection.room, sizeof(*heap->objects));
+	heap->exempt = ks_workers_alloc(workers, BITS_TO_LONGS(ks_handle_places(heap->findings)),
+					sizeof(long));
+	room = affordable(heap);
+	grouped = min(objects_in_groups(stock->survey), left_for_groups(room, count));
+	collection.room = min(count, room - grouped);
+	heap->objects = ks_workers_alloc(workers, collection.room + grouped, sizeof(*heap->objects));
 	if (workers->err)
 		return workers->err;
 
@@ -172,7 +248,33 @@ int ks_collect(struct ks_heap *heap, struct ks_findings *findings)
 	if (ks_workers_walk(workers, &heap->profile->objects, copy_object, &collection))
 		return workers->err;
 	heap->count = min_t(unsigned long, atomic_long_read(&collection.taken), collection.room);
-	ks_heap_sort(heap);
-	drop_overlaps(heap, findings);
+	if (grouped)
+		copy_groups(heap, stock->slabs, heap->count + grouped);
 	return workers->err;
+}
+
+int ks_collect(struct ks_heap *heap)
+{
+	struct ks_allowance allowance = {
+		.bytes = left_for_groups(affordable_bytes(heap),
+					 recorded_objects(heap) * sizeof(struct ks_object)),
+		.extra_per_slot = sizeof(struct ks_object),
+		.slots = MAX_OBJECTS,
+	};
+	struct ks_stock stock;
+	int err;
+
+	/* Without room for a survey, the recorded objects can still be judged. */
+	err = ks_take_stock(&stock, heap->profile, allowance);
+	if (err == -EINTR)
+		return err;
+	scoped_guard(mutex, &ks_lock)
+		heap->findings->survey = ks_survey_get(stock.survey);
+	err = copy_objects(heap, &stock);
+	ks_stock_release(&stock);
+	if (err)
+		return err;
+	ks_heap_sort(heap);
+	drop_overlaps(heap);
+	return heap->workers->err;
 }

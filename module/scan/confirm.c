@@ -3,6 +3,8 @@
 #include <linux/jhash.h>
 
 #include "confirm.h"
+#include "kernel/mm/caches.h"
+#include "kernel/mm/hidden.h"
 
 #define MAX_PASSES	6
 #define PARTITION	256
@@ -12,6 +14,7 @@ struct checker {
 	struct ks_reader reader;
 	struct ks_marking *marking;
 	u32 checksum;
+	struct ks_slab slab;	/* the last that it has read in this round */
 };
 
 typedef void check_t(struct checker *checker, struct ks_object *object);
@@ -37,9 +40,31 @@ static u32 checksum(struct checker *checker, const struct ks_object *object)
 	return checker->checksum;
 }
 
+/*
+ * No hook tells us of the free of an object in a group, so ask its slab. The free slots of one
+ * that a CPU allocates from cannot be known for sure, and a free slot looks just like a leak.
+ */
+static bool is_surely_in_use(struct checker *checker, const struct ks_object *object)
+{
+	struct ks_slab *slab = &checker->slab;
+
+	if (object->start - slab->start >= slab->slots * slab->slot_size &&
+	    !ks_slab_at(checker->reader.heap->ram, object->start, slab))
+		slab->slots = 0;
+	return object->end - slab->start <= slab->slots * slab->slot_size && slab->certain &&
+	       !((object->end - slab->start) % slab->slot_size) &&
+	       !test_bit((object->start - slab->start) / slab->slot_size, slab->free) &&
+	       !ks_is_stale(&checker->marking->stale, (void *)object->start);
+}
+
 static void take_checksum(struct checker *checker, struct ks_object *object)
 {
-	if (ks_is_exempt(checker->reader.heap, object))
+	const struct ks_heap *heap = checker->reader.heap;
+
+	if (ks_is_in_group(object) &&
+	    (!is_surely_in_use(checker, object) || ks_is_kept_for_good(heap->ram, object->start)))
+		atomic_or(KS_OBJECT_GONE, &object->state);
+	if (ks_object_state(object) & KS_OBJECT_GONE || ks_is_exempt(heap, object))
 		ks_mark_held(checker->marking, object);
 	else
 		object->checksum = checksum(checker, object);
@@ -51,10 +76,13 @@ static u64 see_object(unsigned long address, u64 entry, void *arg)
 	unsigned long start = ks_object_start(ks_entry_site(lookup->heap, entry)->key.kind, address);
 	struct ks_object *object = ks_object_at(lookup, start);
 
+	if (!object || object->start != start || !ks_is_suspect(object))
+		return entry;
+	if (ks_is_in_group(object))
+		atomic_or(KS_OBJECT_GONE, &object->state);
 	/* Its site changes if a module unloads, and the scan may have given it another weight. */
-	if (object && object->start == start && ks_is_suspect(object) &&
-	    !((object->entry ^ entry) & KS_ENTRY_BORN) &&
-	    ks_entry_size(object->entry) == ks_entry_size(entry))
+	else if (!((object->entry ^ entry) & KS_ENTRY_BORN) &&
+		 ks_entry_size(object->entry) == ks_entry_size(entry))
 		atomic_or(KS_OBJECT_SEEN, &object->state);
 	return entry;
 }
@@ -64,6 +92,8 @@ static void clear_if_changed(struct checker *checker, struct ks_object *object)
 	u32 state = atomic_fetch_andnot(KS_OBJECT_SEEN, &object->state);
 	unsigned long shift = ks_object_kind(object) == KS_PERCPU ? per_cpu_offset(0) : 0;
 
+	if (ks_is_in_group(object) && is_surely_in_use(checker, object))
+		state |= KS_OBJECT_SEEN;
 	/* The table would still have an object whose free went unseen. */
 	if ((state & (KS_OBJECT_SEEN | KS_OBJECT_GONE)) != KS_OBJECT_SEEN ||
 	    !ks_readable(checker->reader.heap->ram, object->start + shift))
@@ -80,6 +110,7 @@ static void check_partitions(void *arg, unsigned int id)
 	struct ks_heap *heap = checker->reader.heap;
 	unsigned long number, to;
 
+	checker->slab.slots = 0;
 	while (ks_workers_claim(heap->workers, heap->count, PARTITION, &number, &to))
 		for (; number < to; number++)
 			if (ks_is_suspect(&heap->objects[number]))

@@ -4,8 +4,9 @@
  *
  * The machine runs during a pass, so a pointer can move from memory that is still
  * to be read into memory that has been. A suspect is lost only if it stays in the
- * objects table, unchanged, through the wait and then through a pass that clears no
- * other suspect. Whatever a cleared one points to is cleared with it.
+ * objects table, or without a site in its slot, unchanged, through the wait and then
+ * through a pass that clears no other suspect. Whatever a cleared one points to is
+ * cleared with it.
  */
 #ifndef KS_SCAN_CONFIRM_H
 #define KS_SCAN_CONFIRM_H

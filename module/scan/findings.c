@@ -10,6 +10,7 @@ static void release(struct kref *users)
 
 	ks_budget_free(&ks_budget, findings->holdings, findings->count * sizeof(struct ks_holding));
 	ks_budget_free(&ks_budget, findings->moved, findings->handles * sizeof(u32));
+	ks_survey_put(findings->survey);
 	ks_retainers_destroy(&findings->retainers);
 	ks_labels_destroy(&findings->names);
 	ks_arena_destroy(&findings->arena);
@@ -48,6 +49,9 @@ void ks_findings_follow(struct ks_findings *findings, const struct ks_sites *sit
 {
 	u32 handle;
 
-	for (handle = 1; findings && handle < findings->handles; handle++)
+	if (!findings)
+		return;
+	ks_survey_follow(findings->survey, sites);
+	for (handle = 1; handle < findings->handles; handle++)
 		findings->moved[handle] = ks_site_now(sites, findings->moved[handle]);
 }

@@ -8,17 +8,20 @@
 
 #include <linux/kref.h>
 
+#include "survey/result.h"
 #include "tables/retainers.h"
 #include "tables/sites.h"
 
 #define KS_SET_BITS 22
 #define KS_UNTRACKED "untracked"
+/* A scan treats the survey's groups as it does sites. A group's handle is its id, with this bit. */
+#define KS_GROUP_HANDLE BIT(KS_HANDLE_BITS)
 
 /**
- * struct ks_holding - the objects of one site that have one retainer set
- * @handle: the site
+ * struct ks_holding - the objects of one site or group that have one retainer set
+ * @handle: the site or group
  * @set: the set's id, or 0 for lost objects
- * @root: for lost objects, the site of those that they hang from; may be @handle
+ * @root: for lost objects, the site or group of those that they hang from; may be @handle
  * @estimated: @objects, @bytes and @linked are scaled up from a sample
  * @objects: how many
  * @bytes: as handed out
@@ -46,6 +49,7 @@ struct ks_holding {
  * @arena: of @names and @retainers
  * @names: of the retainers that are not sites, escaped
  * @retainers: the sets; those in @holdings are marked as used
+ * @survey: that the scan began with, or NULL if there was no room for one
  * @moved: under ks_lock: for each handle of the scan's, the site now, or 0
  * @handles: the length of @moved
  * @holdings: by handle and set
@@ -63,6 +67,7 @@ struct ks_findings {
 	struct ks_arena arena;
 	struct ks_labels names;
 	struct ks_retainers retainers;
+	struct ks_survey *survey;
 	u32 *moved;
 	u32 handles;
 	struct ks_holding *holdings;
@@ -83,7 +88,13 @@ void ks_findings_put(struct ks_findings *findings);
 /* Under ks_lock, while sites have successors. A site that is forgotten becomes 0. */
 void ks_findings_follow(struct ks_findings *findings, const struct ks_sites *sites);
 
-/* A member of a set is a site's handle or a name's id, and the lowest bit tells which. */
+/* NULL if @handle is a site's. */
+static inline const struct ks_group *ks_handle_group(const struct ks_findings *findings, u32 handle)
+{
+	return handle & KS_GROUP_HANDLE ? &findings->survey->groups[handle - KS_GROUP_HANDLE - 1] : NULL;
+}
+
+/* A member of a set is a handle or a name's id, and the lowest bit tells which. */
 static inline u32 ks_site_member(u32 handle)
 {
 	return handle << 1 | 1;

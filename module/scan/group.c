@@ -13,7 +13,7 @@
 struct search {
 	struct ks_reader reader;
 	const struct ks_lookup *lookup;
-	u32 mark;	/* for what it reaches: %KS_OBJECT_LOST, and in the second round a site */
+	u32 mark;	/* for what it reaches: %KS_OBJECT_LOST, and in the second round a handle */
 	u32 list;
 };
 
@@ -68,6 +68,6 @@ int ks_group_lost(const struct ks_lookup *lookup)
 	}
 	while (object-- > heap->objects && ks_workers_yield(heap->workers))
 		if (ks_is_suspect(object) && ks_object_state(object) & STARTING_POINT)
-			search_from(search, object, ks_entry_handle(object->entry));
+			search_from(search, object, ks_object_handle(object));
 	return heap->workers->err;
 }

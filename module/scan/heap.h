@@ -22,17 +22,17 @@
 #define KS_OBJECT_SETTLED	(1U << 25)	/* pointers to it are of no more interest */
 #define KS_OBJECT_COVERED	(1U << 26)	/* is read as a region, under better names */
 #define KS_OBJECT_SEEN		(1U << 27)	/* a suspect that the objects table still has */
-#define KS_OBJECT_GONE		(1U << 28)	/* a suspect that was freed */
+#define KS_OBJECT_GONE		(1U << 28)	/* a suspect that was freed, or cannot be judged */
 #define KS_OBJECT_LINKED	(1U << 29)	/* is part of a list or a tree */
 #define KS_OBJECT_KIND_SHIFT	30
-/* Once the suspects are confirmed. In place of a set, such an object has its root's site. */
+/* Once the suspects are confirmed. In place of a set, such an object has its root's handle. */
 #define KS_OBJECT_LOST		KS_OBJECT_SEEN
 
 /**
- * struct ks_object - the scan's copy of a recorded object
+ * struct ks_object - the scan's copy of an object
  * @start: a pointer to it; for a per-CPU object, the per-CPU pointer
  * @end: the first value that points past it
- * @entry: its word in the objects table
+ * @entry: its word in the objects table, or if it has no site, just its group's handle
  * @state: see above
  * @next: while it is on a list: the number of the next object, plus one
  * @checksum: while it is a suspect: of its contents
@@ -53,14 +53,16 @@ struct ks_object {
  * @workers: who does the work
  * @ram: what may be read
  * @profile: where the objects are recorded
+ * @findings: has the groups
  * @objects: by address, and none overlaps another
  * @count: of @objects
- * @exempt: a bit for each site whose objects are held in a way that we cannot see
+ * @exempt: a bit for each site or group whose objects are held in a way that we cannot see
  */
 struct ks_heap {
 	struct ks_workers *workers;
 	const struct ks_ram *ram;
 	struct ks_profile *profile;
+	struct ks_findings *findings;
 	struct ks_object *objects;
 	u32 count;
 	unsigned long *exempt;
@@ -86,9 +88,33 @@ static inline bool ks_is_suspect(const struct ks_object *object)
 	       ks_object_kind(object) != KS_PAGE;
 }
 
+/* No entry of the objects table looks like a group's handle: a special one has a size. */
+static inline bool ks_is_in_group(const struct ks_object *object)
+{
+	BUILD_BUG_ON(KS_GROUP_HANDLE != KS_ENTRY_SPECIAL);
+	return object->entry >> KS_HANDLE_BITS == 1;
+}
+
+/* Of its site or group. */
+static inline u32 ks_object_handle(const struct ks_object *object)
+{
+	return ks_is_in_group(object) ? object->entry : ks_entry_handle(object->entry);
+}
+
+/* Where @handle is in an array that has all sites, and then all groups. */
+static inline u32 ks_handle_place(const struct ks_findings *findings, u32 handle)
+{
+	return handle & KS_GROUP_HANDLE ? findings->handles + (handle & ~KS_GROUP_HANDLE) : handle;
+}
+
+static inline u32 ks_handle_places(const struct ks_findings *findings)
+{
+	return findings->handles + KS_MAX_GROUPS + 1;
+}
+
 static inline bool ks_is_exempt(const struct ks_heap *heap, const struct ks_object *object)
 {
-	return test_bit(ks_entry_handle(object->entry), heap->exempt);
+	return test_bit(ks_handle_place(heap->findings, ks_object_handle(object)), heap->exempt);
 }
 
 static inline const struct ks_site *ks_entry_site(const struct ks_heap *heap, u64 entry)

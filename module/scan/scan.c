@@ -12,6 +12,13 @@
 #include "survey/survey.h"
 #include "wipe.h"
 
+/* sparse does not know this builtin. */
+#ifdef __CHECKER__
+#define save_registers() do { } while (0)
+#else
+#define save_registers() __builtin_unwind_init()
+#endif
+
 /* In the scan's own pool, as it is full of addresses. */
 struct scan {
 	struct ks_workers workers;
@@ -36,7 +43,7 @@ static noinline int run_steps(struct scan *scan, struct ks_findings *findings,
 	ktime_t began = ktime_get();
 	int err;
 
-	err = ks_collect(&scan->heap, findings) ?:
+	err = ks_collect(&scan->heap) ?:
 	      ks_passes_init(&scan->passes, &scan->heap, findings) ?:
 	      ks_run_pass(&scan->passes) ?:
 	      ks_confirm(&scan->confirmation, &scan->passes, running.min_age);
@@ -61,13 +68,16 @@ static noinline int lead(const char **inconclusive)
 	struct scan *scan;
 	int err = -ENOMEM;
 
+	/* Save every register of our callers: one may hold the only pointer to an object. */
+	save_registers();
 	ks_pool_init(&pool, &ks_budget);
 	scan = ks_pool_alloc(&pool, 1, sizeof(*scan));
 	if (scan) {
 		/* Our callers' registers are saved above this, and no object's address is. */
 		ks_workers_init(&scan->workers, &pool,
 				(unsigned long)kasan_reset_tag((void *)current_stack_pointer));
-		scan->heap = (struct ks_heap){ &scan->workers, &scan->ram, running.profile };
+		scan->heap = (struct ks_heap){ &scan->workers, &scan->ram, running.profile,
+					       running.findings };
 		err = ks_ram_init(&scan->ram, &pool) ?: run_steps(scan, running.findings, inconclusive);
 		ks_ram_exit(&scan->ram);
 	}
@@ -114,6 +124,9 @@ int ks_scan(void)
 	struct ks_profile *profile;
 	int err = 0;
 
+	/* Where no scan is safe, a survey still is. */
+	if (inconclusive && ks_survey() == -EINTR)
+		return -EINTR;
 	if (mutex_lock_interruptible(&ks_survey_lock))
 		return -EINTR;
 	profile = ks_profile_get();

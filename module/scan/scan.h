@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A scan looks through kernel memory for pointers to the recorded objects. Its steps
- * are listed in scan.c, and docs/scan.md tells what they find and miss.
+ * A scan looks through kernel memory for pointers to the objects of sites and groups. Its
+ * steps are listed in scan.c, and docs/scan.md tells what they find and miss.
  */
 #ifndef KS_SCAN_H
 #define KS_SCAN_H

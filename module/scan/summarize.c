@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <linux/math64.h>
+
 #include "summarize.h"
 
-/* An object's key to sort by is its site, and then these bits of its state. */
+/* An object's key to sort by is its handle, and then these bits of its state. */
 #define KEY_STATE (KS_OBJECT_SET | KS_OBJECT_LOST)
 
 /* Keep the objects that count, with their keys in place of their addresses. */
@@ -16,7 +18,7 @@ static void select_objects(struct ks_heap *heap, struct ks_findings *findings)
 			findings->unreached++;
 		} else if (state & KS_OBJECT_SET && !(state & KS_OBJECT_GONE)) {
 			*kept = *object;
-			kept->start = (u64)ks_entry_handle(object->entry) << 32 | (state & KEY_STATE);
+			kept->start = (u64)ks_object_handle(object) << 32 | (state & KEY_STATE);
 			kept++;
 		}
 		ks_workers_yield(heap->workers);
@@ -30,27 +32,57 @@ static bool starts_run(struct ks_heap *heap, const struct ks_object *object)
 	return object == heap->objects || object->start != object[-1].start;
 }
 
-static struct ks_holding holding_of(const struct ks_heap *heap, const struct ks_object *object,
-				    time64_t now)
+static void weigh_recorded(const struct ks_heap *heap, const struct ks_object *object,
+			   struct ks_holding *holding)
 {
-	u32 handle = ks_entry_handle(object->entry), state = ks_object_state(object);
 	const struct ks_site_key *key = &ks_entry_site(heap, object->entry)->key;
-	u32 age = ks_entry_age(object->entry, now);
 	struct ks_amount amount = ks_entry_amount(key, object->entry);
-	bool judged = key->kind != KS_PAGE && !ks_is_exempt(heap, object);
 
-	return (struct ks_holding){
-		.handle = handle,
+	holding->estimated = key->sample || ks_entry_shift(object->entry);
+	holding->objects = amount.objects;
+	holding->bytes = amount.bytes;
+	holding->linked = ks_object_state(object) & KS_OBJECT_LINKED ? amount.objects : 0;
+	holding->judged_bytes = key->kind == KS_PAGE ? 0 : ks_bytes(key, ks_entry_size(object->entry));
+	holding->oldest = ks_entry_age(object->entry, heap->findings->ended);
+	holding->youngest = holding->oldest;
+}
+
+static struct ks_holding holding_of(const struct ks_heap *heap, const struct ks_object *object)
+{
+	u32 state = ks_object_state(object);
+	struct ks_holding holding = {
+		.handle = ks_object_handle(object),
 		.set = state & KS_OBJECT_LOST ? 0 : state & KS_OBJECT_SET,
 		.root = state & KS_OBJECT_LOST ? state & KS_OBJECT_SET : 0,
-		.estimated = key->sample || ks_entry_shift(object->entry),
-		.objects = amount.objects,
-		.bytes = amount.bytes,
-		.linked = state & KS_OBJECT_LINKED ? amount.objects : 0,
-		.judged_bytes = judged ? ks_bytes(key, ks_entry_size(object->entry)) : 0,
-		.oldest = age,
-		.youngest = age,
 	};
+	const struct ks_group *group = ks_handle_group(heap->findings, holding.handle);
+
+	if (group) {
+		holding.objects = 1;
+		holding.bytes = ks_group_cache(heap->findings->survey, group)->slot_size;
+		holding.judged_bytes = holding.bytes;
+	} else {
+		weigh_recorded(heap, object, &holding);
+	}
+	if (ks_is_exempt(heap, object))
+		holding.judged_bytes = 0;
+	return holding;
+}
+
+/* The findings of a group are scaled up as its other figures are. */
+static void scale_groups(struct ks_findings *findings)
+{
+	struct ks_holding *holding;
+
+	for (holding = findings->holdings; holding < findings->holdings + findings->count; holding++) {
+		const struct ks_group *group = ks_handle_group(findings, holding->handle);
+
+		if (group && group->estimated) {
+			holding->estimated = true;
+			holding->objects = mul_u64_u64_div_u64(holding->objects, group->objects, group->read);
+			holding->bytes = holding->objects * ks_group_cache(findings->survey, group)->slot_size;
+		}
+	}
 }
 
 int ks_summarize(struct ks_heap *heap, struct ks_findings *findings)
@@ -71,7 +103,7 @@ int ks_summarize(struct ks_heap *heap, struct ks_findings *findings)
 
 	holding = findings->holdings - 1;
 	ks_for_each_object(object, heap) {
-		struct ks_holding one = holding_of(heap, object, findings->ended);
+		struct ks_holding one = holding_of(heap, object);
 
 		if (starts_run(heap, object))
 			*++holding = one;
@@ -80,6 +112,7 @@ int ks_summarize(struct ks_heap *heap, struct ks_findings *findings)
 		if (one.set)
 			ks_set(&findings->retainers, one.set)->used = true;
 	}
+	scale_groups(findings);
 	return 0;
 }
 

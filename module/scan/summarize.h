@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Step 5: add the objects up by site and set. */
+/* Step 5: add the objects up by site or group, and set. */
 #ifndef KS_SCAN_SUMMARIZE_H
 #define KS_SCAN_SUMMARIZE_H
 

@@ -22,7 +22,7 @@
 
 /* A buffer is all numbers, so the sum of what they say is bounded. So is that of stale words. */
 #define MAX_NUMBERS		8
-#define MAX_STALE		6
+#define MAX_STALE		4
 /* Past this, no model fits. */
 #define MAX_AGAINST		96
 /* What a model must lead by. */
@@ -37,7 +37,8 @@ struct evidence {
 	int con;
 	int same_numbers;
 	int other_numbers;
-	int stale;	/* against, unless the word was never written */
+	int surplus;	/* against: pointers that the model lacks */
+	int lacking;	/* against: the model's pointers that the object lacks */
 };
 
 struct rival {
@@ -57,9 +58,9 @@ static void weigh_number(struct evidence *evidence, const struct ks_field *field
 	else if (field->seen & NUMBERS || !field->pointers[0])
 		evidence->other_numbers += OTHER_NUMBER;
 	else if (word != KS_WORD_ZERO)
-		evidence->con += POINTER_OR_NUMBER;
+		evidence->lacking += POINTER_OR_NUMBER;
 	else
-		evidence->con += field->seen == KS_SEEN_SYMBOL ? SYMBOL_OR_ZERO : POINTER_OR_ZERO;
+		evidence->lacking += field->seen == KS_SEEN_SYMBOL ? SYMBOL_OR_ZERO : POINTER_OR_ZERO;
 }
 
 static void weigh_pointer(struct evidence *evidence, const struct ks_model *model,
@@ -76,13 +77,15 @@ static void weigh_pointer(struct evidence *evidence, const struct ks_model *mode
 		evidence->pro += field->seen & NUMBERS ? 0 : SOME_POINTER;
 	} else if (!field->pointers[0]) {
 		if (field->seen & NUMBERS)
-			evidence->stale += POINTER_OR_NUMBER;
+			evidence->surplus += POINTER_OR_NUMBER;
 		else
-			evidence->stale += symbol ? SYMBOL_OR_ZERO : POINTER_OR_ZERO;
+			evidence->surplus += symbol ? SYMBOL_OR_ZERO : POINTER_OR_ZERO;
 	} else if (field->pointers[1] || is_link(word, model) || is_link(field->pointers[0], model)) {
-		evidence->con += LIST_END;
+		evidence->lacking += LIST_END;
+	} else if (symbol && field->seen & KS_SEEN_SYMBOL) {
+		evidence->con += OTHER_SYMBOL;
 	} else {
-		evidence->con += symbol && field->seen & KS_SEEN_SYMBOL ? OTHER_SYMBOL : OTHER_TARGET;
+		evidence->lacking += OTHER_TARGET;
 	}
 }
 
@@ -91,7 +94,8 @@ static void weigh_referrers(struct evidence *evidence, const struct ks_matcher *
 {
 	u32 shared = model->referrers & referrers, missing = model->referrers & ~referrers;
 
-	if (shared & KS_REFERRER_CACHES && shared & ~KS_REFERRER_CACHES)
+	if (shared & KS_REFERRER_CACHES &&
+	    (!missing || hweight32(shared & ~KS_REFERRER_CACHES) >= KS_REFERRER_PLACE_BITS))
 		evidence->pro += missing ? SOME_REFERRERS : SAME_REFERRERS;
 	else if (matcher->partial || !model->placed)
 		return;
@@ -99,6 +103,19 @@ static void weigh_referrers(struct evidence *evidence, const struct ks_matcher *
 		evidence->con += shared & KS_REFERRER_CACHES ? MISSING_REFERRER : 2 * MISSING_REFERRER;
 	else if (referrers)
 		evidence->con += EXTRA_REFERRER;
+}
+
+/*
+ * Where the kernel does not clear what it allocates, a word that was never written is left from
+ * an earlier object. Any of an object's pointers may be such. So may the model's, but only the
+ * very same referrers, from another cache, are reason enough to overlook those.
+ */
+static void allow_for_stale_words(struct evidence *evidence, const struct ks_model *model, u32 referrers)
+{
+	evidence->surplus = min(evidence->surplus, MAX_STALE);
+	evidence->other_numbers = min(evidence->other_numbers, MAX_NUMBERS / 2);
+	if (referrers == model->referrers && referrers & KS_REFERRER_CACHES & ~ks_referrer_cache(model->cache))
+		evidence->lacking = min(evidence->lacking, MAX_STALE - evidence->surplus);
 }
 
 /* Returns false if the model does not fit. */
@@ -117,9 +134,10 @@ static bool weigh(struct ks_matcher *matcher, const struct ks_shape *shape, u32 
 			weigh_pointer(&evidence, model, &model->fields[at], shape->words[at]);
 	}
 	matcher->words += at;
+	if (!matcher->models.zeroed)
+		allow_for_stale_words(&evidence, model, referrers);
 	evidence.pro += min(evidence.same_numbers, MAX_NUMBERS);
-	evidence.con += min(evidence.other_numbers, MAX_NUMBERS);
-	evidence.con += matcher->models.zeroed ? evidence.stale : min(evidence.stale, MAX_STALE);
+	evidence.con += min(evidence.other_numbers, MAX_NUMBERS) + evidence.surplus + evidence.lacking;
 	rival->score = evidence.pro - evidence.con;
 	return evidence.con <= min(2 + evidence.pro / 3, MAX_AGAINST);
 }

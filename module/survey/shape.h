@@ -97,17 +97,27 @@ struct ks_slot *ks_slot_at(struct ks_shaper *shaper, unsigned long address, unsi
 enum ks_word ks_static_word(struct ks_shaper *shaper, unsigned long address);
 
 /*
- * An object's referrers are a Bloom filter of the words that point to its start. Each sets one
- * of these bits for its cache, and one of the others for its cache and its place in the object.
+ * An object's referrers are a Bloom filter of the words that point to its start. Each sets one of
+ * the low bits for its cache, and up to three of the others for its cache and its place there.
  */
-#define KS_REFERRER_CACHES GENMASK(11, 0)
+#define KS_REFERRER_CACHE_BITS	8
+#define KS_REFERRER_CACHES	GENMASK(KS_REFERRER_CACHE_BITS - 1, 0)
+#define KS_REFERRER_PLACE_BITS	3
+
+static inline u32 ks_referrer_cache(unsigned int cache)
+{
+	return BIT(cache % KS_REFERRER_CACHE_BITS);
+}
 
 static inline u32 ks_referrer(unsigned int cache, unsigned int word)
 {
-	const unsigned int cache_bits = HWEIGHT32(KS_REFERRER_CACHES);
+	u64 hash = (cache * KS_SHAPE_WORDS + word) * GOLDEN_RATIO_64;
+	u32 places = 0;
+	unsigned int i;
 
-	return BIT(cache % cache_bits) |
-	       BIT(cache_bits + reciprocal_scale(__hash_32(cache * KS_SHAPE_WORDS + word), 32 - cache_bits));
+	for (i = 0; i < KS_REFERRER_PLACE_BITS; i++, hash <<= 16)
+		places |= BIT(reciprocal_scale(upper_32_bits(hash), 32 - KS_REFERRER_CACHE_BITS));
+	return places << KS_REFERRER_CACHE_BITS | ks_referrer_cache(cache);
 }
 
 #endif /* KS_SURVEY_SHAPE_H */

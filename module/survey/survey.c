@@ -7,9 +7,8 @@
 #include "stack/descriptors.h"
 #include "survey.h"
 
-/* This many take some 10^10 instructions at most. A scan needs them all, and has its own limit. */
-#define MAX_SLOTS	12000000
-#define MAX_SCAN_SLOTS	60000000
+/* These take less than 10^10 instructions. A scan gains from more, and has its own limit. */
+#define MAX_SLOTS 12000000
 
 struct ks_last_survey ks_last_survey;
 DEFINE_MUTEX(ks_survey_lock);
@@ -28,10 +27,10 @@ static unsigned long room(void)
 }
 
 static int run_steps(struct ks_stock *stock, struct tools *tools, struct ks_pool *pool,
-		     unsigned long reserve, unsigned int extra_per_slot)
+		     struct ks_allowance allowance)
 {
-	struct ks_allowance allowance = { 0, extra_per_slot, extra_per_slot ? MAX_SCAN_SLOTS : MAX_SLOTS };
 	struct ks_sorter *sorter;
+	unsigned long spare;
 	int err;
 
 	err = ks_frame_walk_begin(&tools->walk, pool, &stock->survey->usage);
@@ -42,8 +41,8 @@ static int run_steps(struct ks_stock *stock, struct tools *tools, struct ks_pool
 		return -ENOMEM;
 
 	/* The models and the result come later, and so does whatever else needs the budget. */
-	allowance.bytes = room();
-	allowance.bytes -= min(allowance.bytes, max(reserve, allowance.bytes / 8 + SZ_1M));
+	spare = room();
+	allowance.bytes = min(allowance.bytes, spare - min(spare, spare / 8 + SZ_1M));
 	err = ks_slabs_choose(stock->slabs, &tools->walk, &stock->pool, allowance);
 	stock->survey->sampled = stock->slabs->sampled;
 	tools->matcher.partial = stock->slabs->sampled;
@@ -65,8 +64,7 @@ static void publish(struct ks_profile *profile, struct ks_survey *survey, int er
 		ks_last_survey.survey = ks_survey_get(survey);
 }
 
-int ks_take_stock(struct ks_stock *stock, struct ks_profile *profile, unsigned long reserve,
-		  unsigned int extra_per_slot)
+int ks_take_stock(struct ks_stock *stock, struct ks_profile *profile, struct ks_allowance allowance)
 {
 	ktime_t began = ktime_get();
 	struct tools *tools;
@@ -86,7 +84,7 @@ int ks_take_stock(struct ks_stock *stock, struct ks_profile *profile, unsigned l
 		tools->shaper.profile = profile;
 		tools->shaper.walk = &tools->walk;
 		tools->shaper.slabs = stock->slabs;
-		err = run_steps(stock, tools, &pool, reserve, extra_per_slot);
+		err = run_steps(stock, tools, &pool, allowance);
 		ks_frame_walk_end(&tools->walk);
 		stock->survey->time = ktime_get_real_seconds();
 		stock->survey->milliseconds = ktime_ms_delta(ktime_get(), began);
@@ -116,7 +114,7 @@ int ks_survey(void)
 		return -EINTR;
 	profile = ks_profile_get();
 	if (profile) {
-		err = ks_take_stock(&stock, profile, 0, 0);
+		err = ks_take_stock(&stock, profile, (struct ks_allowance){ ULONG_MAX, 0, MAX_SLOTS });
 		ks_stock_release(&stock);
 	}
 	ks_profile_put(profile);

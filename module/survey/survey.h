@@ -41,12 +41,8 @@ extern struct mutex ks_survey_lock;
 /* Not under either lock. Returns when the survey is done, or the caller gets a signal. */
 int ks_survey(void);
 
-/*
- * Under ks_survey_lock. Make a survey, which becomes the last one. It leaves @reserve bytes of
- * the budget free, and @extra_per_slot more for each slot.
- */
-int ks_take_stock(struct ks_stock *stock, struct ks_profile *profile, unsigned long reserve,
-		  unsigned int extra_per_slot);
+/* Under ks_survey_lock. Make a survey, which becomes the last one. It may get less than @allowance. */
+int ks_take_stock(struct ks_stock *stock, struct ks_profile *profile, struct ks_allowance allowance);
 /* Harmless after a failure, which leaves @stock empty. */
 void ks_stock_release(struct ks_stock *stock);
 

@@ -7,12 +7,12 @@ import sys
 from vm import kernels
 from vm.guest import GuestError
 
-from . import overhead, profile, scale, scan, tables, workloads
+from . import overhead, profile, scale, scan, survey, tables, workloads
 from .tools import TOOLS
 
 DEFAULT_KERNELS = ["6.1", "6.12"]
 SCALE = {"objects": scale.objects, "cpus": scale.cpus, "interfaces": scale.interfaces,
-         "scan": scan.growth}
+         "scan": scan.growth, "survey": survey.growth}
 ONCE = {"kmemleak": scan.against_kmemleak, "tables": tables.run}
 PARTS = ["overhead", *SCALE, *ONCE]
 EXAMPLES = """examples:

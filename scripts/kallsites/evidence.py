@@ -128,7 +128,7 @@ class Holders:
     def _variables(self, delta: Delta) -> dict[str, int]:
         """The holders that are variables, with their sizes."""
         names = (name for name in delta.holders if name not in ("untracked", "MANY", PER_CPU)
-                 and not name.startswith(("site ", "stack of ")))
+                 and not name.startswith(("site ", "group ", "stack of ")))
         return {name: size for name in names if (size := self._size(name))}
 
     def _is_foreign(self, delta: Delta) -> bool:

@@ -17,6 +17,11 @@ def start(vm, then="", **settings):
     vm.run(f"{vm.insmod('planted')}\n{vm.insmod(**{'min_age': 1, **settings})}\n{then}")
 
 
+def start_late(vm, **counts):
+    """Plant objects, and only then load kallsites."""
+    vm.run(f"{vm.insmod('planted')}\n{plant(**counts)}{vm.insmod(min_age=1)}", 900)
+
+
 class Findings:
     """sites.tsv, read after running `first`."""
 

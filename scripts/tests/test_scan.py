@@ -7,6 +7,7 @@ import pytest
 
 from machine import FILES, SETTINGS, sizes, total
 from planted import SCAN, Findings, plant, start
+from surveys import Survey
 from workload import quickly_on_all, everywhere, on_one_kernel
 
 AWAIT_RCU = f"""for _ in $(seq 60); do
@@ -21,7 +22,7 @@ LOST = dict(plain=100, cycle=200, front=100, behind=100, area=100, behind_area=1
 BY_GLOBAL = {"global": "chain", "list": "list_head", "cpu_variable": "cpu_chain",
              "interior": "middle", "area_holder": "table", "cpu_holder": "cpu_table"}
 BY_SITE = dict(in_area="area_holder", in_percpu="cpu_holder", in_page="page_holder")
-BY_UNTRACKED = ["in_old_object", "in_old_block"]
+BY_OLD_MEMORY = ["in_old_object", "in_old_block"]
 
 # Processes, files, pipes, sockets, mounts, namespaces and cgroups; some of each stay.
 WORK = """
@@ -106,14 +107,17 @@ def test_lost_objects_are_found(unused_vm):
 @quickly_on_all
 def test_held_objects_are_not_lost_and_their_retainers_are_named(vm):
     holders = dict.fromkeys(BY_SITE.values(), 1)
-    chains = dict.fromkeys([*BY_GLOBAL, *BY_SITE, *BY_UNTRACKED, "xarray", "shared"], 20)
+    chains = dict.fromkeys([*BY_GLOBAL, *BY_SITE, *BY_OLD_MEMORY, "xarray", "shared"], 20)
     start(vm, plant(**{**holders, **chains}, sleeper=1, notifier=1))
     found = Findings(vm)
     assert (found.verdict, found.lost_sites()) == ("complete", [])
 
     expected = {name: f"planted_{symbol}{OURS}" for name, symbol in BY_GLOBAL.items()}
     expected |= {name: found.as_retainer(holder) for name, holder in BY_SITE.items()}
-    expected |= dict.fromkeys(BY_UNTRACKED, "untracked")
+    expected["in_old_block"] = "untracked"
+    expected["in_old_object"] = next(
+        f"group {g.id}" for g in Survey(vm, "").groups
+        if g.cache == "kmalloc-128" and f"group {g.id}" in found.retainers("in_old_object"))
     expected["on_stack"] = r"stack of planted\073sleep/" + vm.run("pidof 'planted;sleep'").strip()
     expected["notifier"] = "reboot_notifier_list"
     node, = (s for s in found.sites if s.cache == "radix_tree_node" and s.live_objects
@@ -130,10 +134,10 @@ def test_held_objects_are_not_lost_and_their_retainers_are_named(vm):
 
     table, *sets = vm.read("retainers").split("\nset ")
     sets = {int(id): [m.strip() for m in members] for id, *members in map(str.splitlines, sets)}
-    rows = re.findall(r"^ *(\d+) +(\d+) +(\d+) +(\d+)  (.{40})  \S", table, re.M)
+    rows = re.findall(r"^ *(\d+) +(\d+) +(g?\d+) +(\d+)  (.{40})  \S", table, re.M)
     assert list(sets) == sorted({int(row[3]) for row in rows})
     shared, = found.of("shared")
-    ours = [row for row in rows if int(row[2]) == shared.id]
+    ours = [row for row in rows if row[2] == str(shared.id)]
     assert sum(int(row[0]) for row in ours) == shared.live_bytes
     for _, _, _, id, short in ours:
         assert {f"planted_{n}{OURS}" for n in ("first", "second", "third")} <= set(sets[int(id)])
@@ -179,7 +183,8 @@ def test_pointers_in_free_slots_tails_and_files_hide_nothing(unused_vm):
 
 @everywhere
 @quickly_on_all
-def test_ordinary_work_loses_nothing(vm):
+def test_ordinary_work_loses_nothing(unused_vm):
+    vm = unused_vm
     start(vm)
     during = Findings(vm, f"""{WORK}
         {plant(shuffler=1)}
@@ -187,13 +192,14 @@ def test_ordinary_work_loses_nothing(vm):
         (n=1; until [ -e /tmp/enough ]; do work $n; n=$((n + 1)); done) &
         {SCAN}
         touch /tmp/enough; wait $!; rm /tmp/enough""")
-    assert (during.verdict, during.lost_sites()) == ("complete", [])
+    assert (during.verdict, during.lost_sites(), Survey(vm, "").lost()) == ("complete", [], [])
     after = Findings(vm)
     vm.run(TIDY)
     assert (after.verdict, after.lost_sites()) == ("complete", [])
     facts = vm.facts()
     judged, unjudged = (int(facts[f"scan_{name}_bytes"]) for name in ("judged", "unjudged"))
-    assert judged == total(after.sites, "judged_bytes") > 0
+    assert total(after.sites, "judged_bytes") > 0
+    assert judged == total(after.sites + Survey(vm, "").groups, "judged_bytes")
     assert unjudged > int(vm.run("grep SUnreclaim /proc/meminfo").split()[1]) * 512 - judged
     said = re.search(r"\nNothing is lost among the (.*) that it judged.\nIt did not judge (.*) of ",
                      vm.read("leaks"))
@@ -209,7 +215,7 @@ def test_heavy_work_loses_nothing(boot):
           " ".join(f"--{name} 1" for name in stressors.split()) + " & echo $! >/tmp/stress")
     for _ in range(2):
         found = Findings(vm, f"sleep 10; {SCAN}")
-        assert (found.verdict, found.lost_sites()) == ("complete", [])
+        assert (found.verdict, found.lost_sites(), Survey(vm, "").lost()) == ("complete", [], [])
     found = Findings(vm, f"""pid=$(cat /tmp/stress); kill -INT $pid
         while [ -e /proc/$pid/exe ]; do sleep 1; done; {SCAN}""")
     assert (found.verdict, found.lost_sites()) == ("complete", [])
@@ -241,13 +247,15 @@ def test_findings_follow_an_unloaded_module_and_go_with_a_reset(unused_vm):
 
 
 @on_one_kernel
-def test_what_is_not_recorded_is_a_root(unused_vm):
+def test_what_is_not_recorded_still_holds(unused_vm):
     vm = unused_vm
     start(vm, plant(area_holder=1, in_area=5, plain=50) + f"echo stop >{FILES}/control\n" +
           plant(in_area=5) + f"echo slab >{SETTINGS}/track")
     found = Findings(vm)
     assert (found.verdict, found.lost_sites(but=["plain"])) == ("complete", [])
-    assert "untracked" in found.retainers("in_area")
+    # The chain runs from the area, which is forgotten, through the unrecorded objects.
+    assert any(f"group {g.id}" in found.retainers("in_area")
+               for g in Survey(vm, "").groups if g.cache == "kmalloc-128")
     assert_found(found, {"plain": 50})
 
 

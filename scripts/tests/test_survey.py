@@ -5,17 +5,12 @@ import re
 
 import pytest
 
-from machine import FILES, SETTINGS, sizes, total
-from planted import plant
+from machine import FILES, SETTINGS, sizes
+from planted import plant, start_late
 from surveys import GUEST, SURVEY, Survey
 from workload import quickly_on_all, everywhere, on_one_kernel
 
 MIB = 1 << 20
-
-
-def old(vm, **counts):
-    """Plant objects, and only then load kallsites."""
-    vm.run(f"{vm.insmod('planted')}\n{plant(**counts)}{vm.insmod(min_age=1)}", 900)
 
 
 def assert_adds_up(vm, survey):
@@ -68,7 +63,7 @@ def test_each_kind_of_memory_has_its_line(boot):
 @everywhere
 @quickly_on_all
 def test_old_objects_are_charged_to_the_module_that_they_point_to(vm):
-    old(vm, request=5000, session=2000, ring=4)
+    start_late(vm, request=5000, ring=4)
     assert "No survey yet" in vm.read("survey") and Survey(vm, "").facts["survey"] == "none"
     # Even before a survey, the summary says what slabtop would.
     assert re.search(r"\nLargest slab caches\n.*\n(.*\n)?.* kmalloc-2k\n", vm.read("summary"))
@@ -80,7 +75,6 @@ def test_old_objects_are_charged_to_the_module_that_they_point_to(vm):
     assert (requests.cache, requests.objects, requests.module, requests.likely_site,
             requests.estimated) == ("kmalloc-2k", 5000, "kallsites_planted", "", 0)
     assert (rings.objects, rings.bytes) == (4, 4 * MIB)
-    assert total(survey.pointing_to("planted_owned_ops"), "objects") == 2000
 
     text = vm.read("survey")
     entry = re.search(rf"\n(.*) in 5000 objects: group {requests.id}, slab kmalloc-2k\n"
@@ -99,7 +93,7 @@ def test_old_objects_are_charged_to_the_module_that_they_point_to(vm):
 
 @on_one_kernel
 def test_a_survey_follows_an_unloaded_module_and_goes_with_a_reset(vm):
-    old(vm, request=500)
+    start_late(vm, request=500)
     before, = Survey(vm, plant(request=1) + SURVEY).pointing_to("planted_request_done")
     after, = Survey(vm, "rmmod kallsites_planted").pointing_to("planted_request_done")
     site, = (s for s in vm.sites("planted_request") if s.unloaded)
@@ -110,7 +104,7 @@ def test_a_survey_follows_an_unloaded_module_and_goes_with_a_reset(vm):
 
 @on_one_kernel
 def test_past_max_memory_a_survey_samples_and_says_so(vm):
-    old(vm, ticket=1_200_000, request=1000)
+    start_late(vm, ticket=1_200_000, request=1000)
     vm.set(max_memory="16M")
     before = vm.stats()["own_bytes"]
     survey = Survey(vm)

@@ -8,7 +8,7 @@ from torture import REPORTS, X86, torture
 from torture import rig_fixture  # noqa: F401
 
 LIMIT = 255
-COMMANDS = ["start", "stop", "reset", "baseline"]
+COMMANDS = ["start", "stop", "reset", "baseline", "survey"]
 # The first value of each is one that records everything.
 VALUES = {
     "depth": ["32", "1", "64"],

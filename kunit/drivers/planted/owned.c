@@ -4,7 +4,7 @@
 #include <linux/pagemap.h>
 #include <linux/vmalloc.h>
 
-#if __has_include("net/page_pool/helpers.h")
+#ifdef KS_HAVE_PAGE_POOL_DIRECTORY
 #include <net/page_pool/helpers.h>
 #else
 #include <net/page_pool.h>

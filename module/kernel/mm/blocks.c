@@ -12,11 +12,27 @@
 #define MAPPING_FLAGS	3UL
 
 #ifdef KS_HAVE_FOLIO_PINS
-#define compound_is_mapped(head)	folio_mapped((struct folio *)(head))
 #define compound_is_pinned(head)	folio_maybe_dma_pinned((struct folio *)(head))
 #else
-#define compound_is_mapped(head)	page_mapped(head)
 #define compound_is_pinned(head)	page_maybe_dma_pinned(head)
+#endif
+
+#ifdef KS_HAVE_INLINE_FOLIO_MAPPED
+#define compound_is_mapped(head)	folio_mapped((struct folio *)(head))
+#else
+/* Before 6.2 the kernel's own loop trusts a count of pages, which a split can overwrite. */
+static bool compound_is_mapped(struct page *head)
+{
+	struct page *page = head;
+
+	if (atomic_read(compound_mapcount_ptr(head)) >= 0)
+		return true;
+	do {
+		if (atomic_read(&page->_mapcount) >= 0)
+			return true;
+	} while (!IS_ALIGNED(page_to_pfn(++page), MAX_ORDER_NR_PAGES) && PageTail(page));
+	return false;
+}
 #endif
 
 static bool is_in_page_pool(const struct page *head)

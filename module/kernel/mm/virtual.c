@@ -7,6 +7,12 @@
 #include "kernel/modules.h"
 #include "virtual.h"
 
+static bool is_mapped(unsigned long address)
+{
+	return (is_vmalloc_addr((void *)address) || address - MODULES_VADDR < MODULES_END - MODULES_VADDR) &&
+	       ks_pfn_of(address) != KS_NOT_RAM;
+}
+
 #ifdef CONFIG_X86_64
 bool ks_is_static(unsigned long address)
 {
@@ -19,7 +25,7 @@ bool ks_is_static(unsigned long address)
 	struct module *module;
 	unsigned long pfn;
 
-	if (abs((long)(address - (unsigned long)&init_task)) > SZ_2G)
+	if (abs((long)(address - (unsigned long)&init_task)) > SZ_2G || !is_mapped(address))
 		return false;
 	pfn = ks_pfn_of(address);
 	if (!pfn_valid(pfn))
@@ -33,12 +39,6 @@ bool ks_is_static(unsigned long address)
 	return false;
 }
 #endif
-
-static bool is_mapped(unsigned long address)
-{
-	return (is_vmalloc_addr((void *)address) || address - MODULES_VADDR < MODULES_END - MODULES_VADDR) &&
-	       ks_pfn_of(address) != KS_NOT_RAM;
-}
 
 /* Every such area ends in a guard page. */
 bool ks_is_live_area(const struct vm_struct *vm)

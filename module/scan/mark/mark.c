@@ -17,7 +17,7 @@ int ks_marking_init(struct ks_marking *marking, struct ks_heap *heap, struct ks_
 
 	marking->heap = heap;
 	marking->names = (struct ks_names){ workers, findings, static_percpu };
-	marking->names.site_sets = ks_workers_alloc(workers, findings->handles, sizeof(u32));
+	marking->names.site_sets = ks_workers_alloc(workers, ks_handle_places(findings), sizeof(u32));
 	marking->markers = ks_workers_alloc(workers, workers->count, sizeof(struct ks_marker));
 	if (workers->err)
 		return workers->err;
@@ -69,7 +69,8 @@ void ks_mark(struct ks_marker *marker, struct ks_object *object, unsigned long p
 	struct ks_source *source = &marker->source;
 	/* All roots come first, which spares most objects a second reading. */
 	u32 queue = source->kind == KS_FROM_OBJECT ? KS_OBJECT_LISTED : KS_OBJECT_DUE;
-	bool same_site = source->handle == ks_entry_handle(object->entry);
+	bool recorded = !ks_is_in_group(object);
+	bool same_site = recorded && source->handle == ks_entry_handle(object->entry);
 	int old = ks_object_state(object), new;
 	u32 more, set;
 
@@ -90,7 +91,8 @@ void ks_mark(struct ks_marker *marker, struct ks_object *object, unsigned long p
 			new = (new & ~KS_OBJECT_DUE) | queue;
 	} while (!atomic_try_cmpxchg(&object->state, &old, new));
 
-	if (!(new & KS_OBJECT_LINKED) && (same_site || points_back(marker, pointer, address, place)))
+	if (recorded && !(new & KS_OBJECT_LINKED) &&
+	    (same_site || points_back(marker, pointer, address, place)))
 		atomic_or(KS_OBJECT_LINKED, &object->state);
 	if (new & ~old & KS_OBJECT_LISTED)
 		ks_heap_push(marker->reader.heap, &marker->list, object);
@@ -140,7 +142,7 @@ static void visit(struct ks_marker *marker, struct ks_object *object, u32 queue)
 		return;
 	ks_set_source(marker, KS_FROM_OBJECT);
 	source->self = (struct ks_span){ object->start, object->end - object->start };
-	source->handle = ks_entry_handle(object->entry);
+	source->handle = ks_object_handle(object);
 	source->held_by = state & KS_OBJECT_SET;
 	ks_read_object(&marker->reader, object, ks_mark_words);
 	atomic_or(source->linked ? KS_OBJECT_LINKED : KS_OBJECT_LEAF, &object->state);

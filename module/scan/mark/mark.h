@@ -3,7 +3,8 @@
  * Spreads retainers from the roots. A pointer adds the name of its source to its
  * target's set, but between objects of one site it passes the whole set along. An
  * object is read when it is first reached, and again when its set has grown and it
- * has such links. Sets only grow, up to MANY, so that ends.
+ * has such links. Sets only grow, up to MANY, so that ends. Groups pass nothing along,
+ * as the millions of dentries and inodes would each be read many times.
  */
 #ifndef KS_SCAN_MARK_H
 #define KS_SCAN_MARK_H

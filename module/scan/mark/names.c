@@ -83,13 +83,14 @@ static u32 name_percpu(struct ks_namer *namer, unsigned long pointer, struct ks_
 
 static u32 name_site(struct ks_names *names, u32 handle)
 {
+	u32 *place = &names->site_sets[ks_handle_place(names->findings, handle)];
 	/* Pairs with the release below: the set's members are seen with its id. */
-	u32 set = smp_load_acquire(&names->site_sets[handle]);
+	u32 set = smp_load_acquire(place);
 
 	if (!set) {
 		set = singleton(names, ks_site_member(handle));
 		/* Pairs with the acquire above. */
-		smp_store_release(&names->site_sets[handle], set);
+		smp_store_release(place, set);
 	}
 	return set;
 }

@@ -24,7 +24,7 @@ enum ks_source_kind {
  * @self: pointers into this do not count
  * @named: the addresses that @set is right for
  * @set: the singleton of its name
- * @handle: of an object: its site
+ * @handle: of an object: its site or group
  * @held_by: of an object: its own set
  * @linked: of an object: it points to another of its site
  * @pid: of a stack
@@ -47,7 +47,7 @@ struct ks_source {
  * @workers: the scan's
  * @findings: has the names and the sets
  * @static_percpu: the per-CPU variables, which have symbols
- * @site_sets: each site's singleton, once it is needed
+ * @site_sets: each site's or group's singleton, once it is needed
  * @untracked: the singleton of that name
  */
 struct ks_names {

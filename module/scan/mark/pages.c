@@ -5,6 +5,7 @@
 #include <linux/memory_hotplug.h>
 #include <linux/uaccess.h>
 
+#include "kernel/mm/hidden.h"
 #include "pages.h"
 
 /* A huge page keeps pointers in the struct pages after its first, too. */
@@ -112,6 +113,9 @@ static unsigned long read_page(struct ks_marker *marker, struct ks_slab *slab, u
 		*bytes += PAGE_SIZE;
 	if (seen.use != KS_USE_FOREIGN && !skipped)
 		ks_read_gaps(&marker->reader, block.start, block.start + PAGE_SIZE, ks_mark_words);
+	else if (marker->marking->thorough && seen.descriptors &&
+		 ks_is_directory_page(marker->reader.heap->ram, seen.pages))
+		ks_mark_words(&marker->reader, (void *)block.start, KS_PAGE_WORDS, block.start);
 	return 1;
 }
 

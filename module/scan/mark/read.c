@@ -82,7 +82,7 @@ static unsigned long written_end(const struct ks_heap *heap, const struct ks_obj
 {
 	u64 entry;
 
-	if (ks_object_kind(object) != KS_SLAB ||
+	if (ks_object_kind(object) != KS_SLAB || ks_is_in_group(object) ||
 	    object->start + ALIGN(ks_entry_size(object->entry), sizeof(long)) >= object->end)
 		return object->end;
 	scoped_guard(irqsave)

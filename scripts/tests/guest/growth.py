@@ -94,8 +94,8 @@ def ip_sets(ns):
 
 
 def udp_queue(ns):
-    for _ in ns:
-        udp.sendto(random.randbytes(PAYLOAD * 2), udp.getsockname())
+    for n in ns:
+        udp.sendto(random.randbytes(2 * PAYLOAD if n % 2 else 40), udp.getsockname())
 
 
 def unix_queue(ns):
