@@ -60,15 +60,19 @@ static __always_inline u32 ks_lookup_site(struct ks_profile *profile, const stru
 		u32 answer = ks_follow(profile, &key, &event->origin);
 
 		if (likely(answer != KS_TRAIL_MISS && answer <= KS_ANSWER_IGNORE)) {
-			ks_count(profile, KS_WALKS);
+			__this_cpu_inc(profile->stats->counts[KS_WALKS]);
 			return answer;
 		}
 	}
 	/*
-	 * A copy, so that the hook can keep its own in registers. A variable for it would
-	 * be zeroed on the quick path too, under CONFIG_INIT_STACK_ALL_ZERO.
+	 * A copy field by field, so that the hook can keep its own in registers. A variable
+	 * for it would be zeroed on the quick path too, under CONFIG_INIT_STACK_ALL_ZERO.
 	 */
-	return ks_lookup_site_slowly(profile, config, (struct ks_event[]){ *event }, address, bytes);
+	return ks_lookup_site_slowly(profile, config, &(struct ks_event){
+		.origin = { event->origin.ip, event->origin.sp, event->origin.bp },
+		.call_site = event->call_site, .variant = event->variant, .cache = event->cache,
+		.gfp = event->gfp, .kind = event->kind, .order = event->order,
+	}, address, bytes);
 }
 
 #endif /* KS_SITE_LOOKUP_H */

@@ -229,15 +229,54 @@ static __always_inline unsigned long ks_strip_signature(unsigned long word)
 	return word;
 }
 
-/* Code that keeps no frame pointer can leave anything in its place. False if it is no link. */
-static __always_inline bool ks_chain_next(unsigned long *bp)
-{
-	unsigned long next;
+/* arm64's stacks are aligned to their size, so any link that passes can be loaded. */
+#define KS_CHAIN_IS_BOUNDED (IS_ENABLED(CONFIG_ARM64) && IS_ENABLED(CONFIG_VMAP_STACK))
 
-	if (unlikely(!ks_load_nofault(&next, *bp) || next - *bp > THREAD_SIZE))
-		return false;
-	*bp = next;
+/* The lowest address that a chain from @bp may lead to. */
+static __always_inline unsigned long ks_chain_floor(unsigned long bp)
+{
+	return KS_CHAIN_IS_BOUNDED ? ALIGN_DOWN(bp, THREAD_SIZE) : bp;
+}
+
+static __always_inline bool ks_chain_load(unsigned long *word, unsigned long address)
+{
+	if (!KS_CHAIN_IS_BOUNDED)
+		return ks_load_nofault(word, address);
+	*word = READ_ONCE_NOCHECK(*(unsigned long *)address);
 	return true;
+}
+
+/* Code that keeps no frame pointer can leave anything in its place. False if it is no link. */
+static __always_inline bool ks_chain_next(unsigned long *bp, unsigned long floor)
+{
+	return likely(ks_chain_load(bp, *bp) && *bp - floor <= THREAD_SIZE - 2 * sizeof(long));
+}
+
+/*
+ * Returns the first op from @op on that did not get the word it expects, with @bp at its
+ * link. @bp is 0 if the chain ends before that.
+ */
+static __always_inline const struct ks_op *ks_run_chain(const struct ks_op *op, unsigned long *bp,
+							unsigned long floor, unsigned long *word)
+{
+	unsigned int n;
+
+	for (;; op += 4) {
+#pragma GCC unroll 4
+		for (n = 0; n < 4; n++) {
+			if (unlikely(!ks_chain_load(word, *bp + KS_CHAIN_SLOT))) {
+				*bp = 0;
+				return op + n;
+			}
+			*word = ks_strip_signature(*word);
+			if (unlikely(*word != op[n].expected))
+				return op + n;
+			if (!ks_chain_next(bp, floor)) {
+				*bp = 0;
+				return op + n + 1;
+			}
+		}
+	}
 }
 
 /* The same as ks_trails_follow(), for the chain of frame pointers that starts at @bp. */
@@ -246,23 +285,22 @@ static __always_inline u32 ks_trails_follow_chain(const struct ks_trails *trails
 						  ks_trail_resolve_t *resolve)
 {
 	const struct ks_trail *trail = ks_trails_find(trails, key);
+	unsigned long floor = ks_chain_floor(bp), word;
 	const struct ks_op *op;
-	unsigned long word;
 
 	if (unlikely(!trail))
 		return KS_TRAIL_MISS;
-	for (op = trail->ops; likely(ks_load_nofault(&word, bp + KS_CHAIN_SLOT));) {
-		word = ks_strip_signature(word);
-		op = likely(word == op->expected) ? op + 1 :
-		     ks_trails_turn(trails, op, bp + KS_CHAIN_SLOT, word, resolve);
-		if (unlikely(!op))
+	for (op = trail->ops;;) {
+		op = ks_run_chain(op, &bp, floor, &word);
+		if (op->code != KS_OP_CHECK || !bp)
 			break;
-		if (op->code != KS_OP_CHECK)
-			return op->operand;
-		if (!ks_chain_next(&bp))
+		op = ks_trails_turn(trails, op, bp + KS_CHAIN_SLOT, word, resolve);
+		if (unlikely(!op))
+			return KS_TRAIL_MISS;
+		if (!ks_chain_next(&bp, floor))
 			break;
 	}
-	return KS_TRAIL_MISS;
+	return op->code == KS_OP_ANSWER ? op->operand : KS_TRAIL_MISS;
 }
 
 #endif /* KS_TRAILS_H */

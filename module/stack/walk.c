@@ -71,6 +71,7 @@ struct ks_stack *ks_stack_walk(struct ks_stacks *stacks, bool named,
 
 	stack->base = KS_CHAIN_WALK ? origin->bp : origin->sp;
 	stack->bp = origin->bp;
+	stack->floor = ks_chain_floor(origin->bp);
 	stack->state = append(stack, origin->ip);
 	return stack;
 }
@@ -144,8 +145,8 @@ static bool step_out(struct ks_stack *stack, const struct ks_step *step)
 static bool follow_link(struct ks_stack *stack)
 {
 	stack->slot = KS_CHAIN_SLOT;
-	return (stack->count == 1 || ks_chain_next(&stack->base)) && IS_ALIGNED(stack->base, WORD) &&
-	       stack->base >= PAGE_OFFSET;
+	return (stack->count == 1 || ks_chain_next(&stack->base, stack->floor)) &&
+	       IS_ALIGNED(stack->base, WORD) && stack->base >= PAGE_OFFSET;
 }
 
 /* The caller's return address, or 0 if our own walk cannot find it. */

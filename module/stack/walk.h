@@ -38,6 +38,7 @@ struct ks_stack {
 	bool named;
 	unsigned long base;
 	unsigned long bp;
+	unsigned long floor;	/* of a chain */
 	long slot;		/* of the latest return address, from base */
 	long saved_bp;		/* where bp's value is, from base */
 	bool bp_is_saved;	/* rather than in @bp */
