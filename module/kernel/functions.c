@@ -27,7 +27,7 @@ static const char *const in_slab[] = {
 	"krealloc_node_align", "kvrealloc_node_align", "__kmalloc_flags",
 	"kmem_cache_alloc_from_sheaf", "kmalloc_node_track_caller",
 	"kvmemdup", "kvasprintf", "kvasprintf_const", "kasprintf", "__traceiter_*",
-	RETURN_PROBE, NULL
+	"trace_kmalloc*", "trace_kmem_cache_alloc*", RETURN_PROBE, NULL
 };
 
 static const char *const in_page[] = {
@@ -40,7 +40,7 @@ static const char *const in_page[] = {
 	"alloc_pages_exact", "alloc_pages_exact_nid", "alloc_pages_bulk_array_*",
 	"alloc_pages_bulk_mempolicy", "alloc_pages_bulk_interleave",
 	"alloc_pages_bulk_weighted_interleave", "alloc_pages_bulk_preferred_many",
-	"__traceiter_*", RETURN_PROBE, NULL
+	"__traceiter_*", "trace_mm_page_alloc", RETURN_PROBE, NULL
 };
 
 static const char *const in_vmalloc[] = {
@@ -57,7 +57,7 @@ static const char *const in_vmalloc[] = {
 
 static const char *const in_percpu[] = {
 	"pcpu_alloc", "__alloc_percpu", "__alloc_percpu_gfp", "__alloc_reserved_percpu",
-	"__traceiter_*", NULL
+	"__traceiter_*", "trace_percpu_*", NULL
 };
 
 /* Their pages are counted as slab, vmalloc or per-CPU objects, or by the bulk hook. */

@@ -24,7 +24,7 @@ __no_sanitize_address unsigned long ks_unwinder_real_ip(const struct unwind_stat
 	for (slot = copy + 1; !ip && slot <= copy + COPY_REACH; slot++) {
 		if (!on_stack(&stack, slot, sizeof(*slot)))
 			break;
-		if (*slot == *copy || ks_real_return_address((unsigned long)slot, 0) == *copy)
+		if (*slot == *copy || ks_probe_has_saved((unsigned long)slot, *copy))
 			ip = ks_saved_address(slot);
 	}
 	return ip ?: state->ip;

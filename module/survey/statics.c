@@ -17,6 +17,8 @@ static unsigned long resolve(struct ks_statics *statics, unsigned long address)
 
 	if (!ks_symbol_find(symbol, address))
 		return 0;
+	/* Without the suffix that the compiler may add. */
+	*strchrnul(symbol->function, '.') = '\0';
 	if (!symbol->module)
 		return symbol->size <= MAX_SYMBOL_SIZE ? address - symbol->offset : 0;
 	if (ks_find_module_variable(address, statics->name, &span))

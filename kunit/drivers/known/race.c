@@ -11,6 +11,7 @@
 #include <linux/slab.h>
 #include <linux/workqueue.h>
 
+#include "kernel/compat.h"
 #include "known.h"
 
 #define OBJECT_SIZE 128
@@ -54,11 +55,10 @@ static bool interrupted_another_module(void)
 {
 	unsigned long pc;
 
-	if (!in_hardirq() || !get_irq_regs())
+	if (!in_hardirq() || !get_irq_regs() || user_mode(get_irq_regs()))
 		return false;
 	pc = instruction_pointer(get_irq_regs());
-	return pc >= MODULES_VADDR && pc < MODULES_END &&
-	       !within_module(pc, THIS_MODULE);
+	return !ks_in_image((void *)pc) && !within_module(pc, THIS_MODULE);
 }
 
 static enum hrtimer_restart known_tick(struct hrtimer *unused)

@@ -49,6 +49,19 @@ static __always_inline unsigned long ks_real_return_address(unsigned long slot, 
 	return word;
 }
 
+/* Whether any of the probes on @slot has found @word there. */
+static inline bool ks_probe_has_saved(unsigned long slot, unsigned long word)
+{
+#ifdef CONFIG_KRETPROBE_ON_RETHOOK
+	struct rethook_node *hook;
+
+	llist_for_each_entry(hook, current->rethooks.first, llist)
+		if (hook->frame == ks_probed_frame(slot) && hook->ret_addr == word)
+			return true;
+#endif
+	return ks_real_return_address(slot, 0) == word;
+}
+
 /* False only if no probe has replaced a return address of this task. */
 static __always_inline bool ks_returns_may_be_probed(void)
 {
