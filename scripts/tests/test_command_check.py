@@ -66,6 +66,14 @@ def test_advice_is_for_this_distribution(monkeypatch, tmp_path, os_release, advi
 
 
 @on_stock
+def test_a_switched_off_ftrace_is_the_one_problem(vm):
+    assert problems(checked(vm, vm.module("kallsites"), """
+        trap 'sysctl -w kernel.ftrace_enabled=1' EXIT
+        sysctl -w kernel.ftrace_enabled=0""")) == {"FTRACE"}
+
+
+@slow
+@on_stock
 @pytest.mark.matrix("5.10")
 def test_ftrace_and_debugfs_are_named_until_they_are_mended(vm):
     ko = vm.module("kallsites")

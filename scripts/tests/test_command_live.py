@@ -9,7 +9,7 @@ from command_kit import kallsites, pprof
 from gate_kit import COMMAND, IN_LIST, SERVE, line_of
 from kallsites.source import Source
 from machine import FILES
-from planted import plant
+from planted import plant, start_late
 from vm.kernels import ROOT
 
 pytestmark = pytest.mark.kernels("6.12")
@@ -39,7 +39,7 @@ def test_record_then_diff_report_and_export(vm, tmp_path):
 
 
 def test_two_surveys_show_the_group_that_grew_while_nothing_recorded(vm, tmp_path):
-    vm.run(f"""{vm.insmod('planted')}\n{plant(request=1000, session=3000)}{vm.insmod()}
+    vm.run(f"""{vm.insmod('planted')}\n{plant(request=1000, ticket=3000)}{vm.insmod()}
                echo survey >{FILES}/control; cat {FILES}/survey.tsv >/share/monday
                rmmod kallsites\n{plant(request=4096)}{vm.insmod()}\n{plant(request=1)}
                {COMMAND} record --survey --count 1 -o /share/tuesday""")
@@ -52,6 +52,20 @@ def test_two_surveys_show_the_group_that_grew_while_nothing_recorded(vm, tmp_pat
                      kallsites("export", "-f", "prometheus", days[1]))
     page = kallsites("report", days[1], "-o", "-")
     assert "<summary>likely planted_request" in page and "<summary>survey</summary>" in page
+
+
+@slow
+def test_a_leak_from_before_the_load_is_exported_and_is_not_the_gates(boot, tmp_path):
+    start_late(vm := boot(), session=2000)
+    vm.run(f"{COMMAND} record --scan --count 1 -o /share/old; {COMMAND} run --fail-on-leak -- true")
+    rec = (vm.share / "old").rename(tmp_path / "rec")
+    lost = [group for group in Source(str(rec))[-1].groups if group.lost_objects]
+    assert {group.module for group in lost} == {"kallsites_planted"}
+    assert 1800 <= sum(group.lost_objects for group in lost) <= 2000
+    kallsites("export", "-f", "pprof", rec, "-o", tmp_path / "pb")
+    assert f"of {sum(group.lost_bytes for group in lost)}B total" in pprof(
+        "-top", "-unit=byte", "-sample_index=inferred_lost_space", tmp_path / "pb")
+    assert 'id="inferred-lost"' in kallsites("report", rec, "-o", "-")
 
 
 @slow
