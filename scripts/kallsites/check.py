@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import textwrap
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -226,9 +227,7 @@ def libraries() -> Result:
     """Of the command, and not of the module, so a lack is never a problem."""
     missing = {}
     for name, (package, user) in distribution.LIBRARIES.items():
-        try:
-            __import__(name)
-        except ImportError:
+        if not (find_spec(name.partition(".")[0]) and find_spec(name)):
             missing[package] = f"'kallsites {user}'"
     if missing:
         return Result(NOTE, f"{' and '.join(missing.values())} will not work",

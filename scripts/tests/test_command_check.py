@@ -4,10 +4,12 @@
 import os
 import re
 import shutil
+import subprocess
+import sys
 
 import pytest
 
-from command_kit import unpacked
+from command_kit import KALLSITES, unpacked
 from gate_kit import COMMAND
 from kallsites import check, distribution, requirements
 from vm.kernels import ROOT, run
@@ -63,6 +65,12 @@ def test_advice_is_for_this_distribution(monkeypatch, tmp_path, os_release, advi
     monkeypatch.setattr(distribution, "OS_RELEASE", tmp_path / "os-release")
     distribution.OS_RELEASE.write_text(os_release)
     assert advice in distribution.install(distribution.headers_package(), "libdw1")
+
+
+def test_a_missing_library_is_a_note_with_its_package():
+    """-S leaves out the folders where they are installed."""
+    done = subprocess.run([sys.executable, "-IBS", KALLSITES, "check"], capture_output=True)
+    assert re.search(rb"\nnote +libraries .*python3-jinja2.*python3-protobuf", done.stdout)
 
 
 @on_stock
