@@ -74,10 +74,10 @@ def test_a_missing_library_is_a_note_with_its_package():
 
 
 @on_stock
-def test_a_switched_off_ftrace_is_the_one_problem(vm):
+def test_an_unmounted_debugfs_is_the_one_problem(vm):
     assert problems(checked(vm, vm.module("kallsites"), """
-        trap 'sysctl -w kernel.ftrace_enabled=1' EXIT
-        sysctl -w kernel.ftrace_enabled=0""")) == {"FTRACE"}
+        trap 'mount -t debugfs none /sys/kernel/debug' EXIT
+        umount -l /sys/kernel/debug""")) == {"DEBUGFS"}
 
 
 @slow
