@@ -87,6 +87,22 @@ def test_a_drivers_old_lost_objects_are_found(boot):
 
 
 @pytest.mark.slow
+def test_an_old_leak_of_a_fifth_of_ram_is_found_and_named(boot):
+    """So many suspects that some number in memory always passes for the address of one."""
+    vm = boot()
+    vm.run(f"""{vm.insmod('leaky')}
+        python3 -c "import ctypes, os; device = os.open('/dev/leaky', os.O_WRONLY); \
+            write = ctypes.CDLL(None).write; [write(device, b'!oops', 5) for _ in range(100000)]"
+        {vm.insmod(min_age=1)}
+        ! printf '!oops' >/dev/leaky""")
+    survey = Survey(vm, SCAN)
+    assert survey.facts["scan"] == "complete"
+    group, = survey.lost()
+    assert group.likely_function == "leaky_new_message [kallsites_leaky]"
+    assert 99_000 <= group.lost_objects <= 100_000
+
+
+@pytest.mark.slow
 def test_objects_that_were_filtered_or_find_no_room_are_judged_too(boot):
     vm = boot()
     start(vm, plant(session=1) + f"echo 4K- >{SETTINGS}/filter_size\n" + plant(session=2000))

@@ -21,6 +21,11 @@
 /* Neither half of a pointer passes for an offset and a length. */
 #define MAX_EXTENT	SZ_1G
 #define FLAG_BITS	7UL
+/*
+ * A physical address looks like any number. When a leak fills much of RAM, some counter passes
+ * for one in every pass, and no pass would be the last. A real one stays put, so one look will do.
+ */
+#define PHYSICAL_PASS	2
 
 /* Two neighbouring words. The second lies at @address, and was read from @place. */
 struct pair {
@@ -81,8 +86,10 @@ static void follow_fragment(struct ks_marker *marker, const struct pair *pair)
 static void follow_second(struct ks_marker *marker, const struct pair *pair)
 {
 	unsigned long start = (unsigned long)__va(pair->second & ~FLAG_BITS);
-	struct ks_object *object = ks_in_direct_map(start) ? suspect_at(marker, start) : NULL;
+	struct ks_object *object = NULL;
 
+	if (marker->reader.heap->findings->passes == PHYSICAL_PASS && ks_in_direct_map(start))
+		object = suspect_at(marker, start);
 	if (object && object->start != start)
 		object = NULL;
 	if (!object && PAGE_ALIGNED(pair->second)) {
