@@ -260,6 +260,7 @@ int ks_collect(struct ks_heap *heap)
 					 recorded_objects(heap) * sizeof(struct ks_object)),
 		.extra_per_slot = sizeof(struct ks_object),
 		.slots = MAX_OBJECTS,
+		.sample = MAX_OBJECTS,
 	};
 	struct ks_stock stock;
 	int err;

@@ -41,12 +41,14 @@ static size_t plan(struct ks_slabs *slabs, u64 *slots)
 /* Lower the quota until the allowance covers it, and return the bytes to allocate. */
 static size_t fit(struct ks_slabs *slabs, const struct ks_allowance *allowance)
 {
-	for (;;) {
+	unsigned long most = slabs->quota < allowance->slots ? allowance->sample : allowance->slots;
+
+	for (;; most = allowance->sample) {
 		u64 slots;
 		size_t bytes = plan(slabs, &slots);
 
 		if (slabs->quota <= MIN_QUOTA ||
-		    (slots <= allowance->slots &&
+		    (slots <= most &&
 		     ks_budget_footprint(bytes + PAGE_SIZE) + slots * allowance->extra_per_slot <=
 		     allowance->bytes))
 			return bytes;
@@ -57,7 +59,8 @@ static size_t fit(struct ks_slabs *slabs, const struct ks_allowance *allowance)
 /* The budget may have more room than the machine has. */
 static int allocate(struct ks_slabs *slabs, struct ks_pool *pool, struct ks_allowance allowance)
 {
-	slabs->quota = allowance.slots;
+	/* A cache that is above the limit must not seem to fit. */
+	slabs->quota = 2 * allowance.slots;
 	do {
 		size_t bytes = fit(slabs, &allowance);
 

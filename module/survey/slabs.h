@@ -84,11 +84,13 @@ struct ks_slabs {
  * @bytes: of memory
  * @extra_per_slot: what each slot takes of @bytes besides its record
  * @slots: the most to choose
+ * @sample: the most to choose if not all can be
  */
 struct ks_allowance {
 	unsigned long bytes;
 	unsigned int extra_per_slot;
 	unsigned long slots;
+	unsigned long sample;
 };
 
 /* @slabs starts zeroed. */

@@ -7,8 +7,9 @@
 #include "stack/descriptors.h"
 #include "survey.h"
 
-/* These take less than 10^10 instructions. A scan gains from more, and has its own limit. */
-#define MAX_SLOTS 12000000
+/* Past the first, a survey samples. The second keeps a sample under 10^10 instructions. */
+#define MAX_SLOTS	12000000
+#define MAX_SAMPLE	4000000
 
 struct ks_last_survey ks_last_survey;
 DEFINE_MUTEX(ks_survey_lock);
@@ -106,6 +107,7 @@ void ks_stock_release(struct ks_stock *stock)
 
 int ks_survey(void)
 {
+	struct ks_allowance allowance = { .bytes = ULONG_MAX, .slots = MAX_SLOTS, .sample = MAX_SAMPLE };
 	struct ks_profile *profile;
 	struct ks_stock stock;
 	int err = 0;
@@ -114,7 +116,7 @@ int ks_survey(void)
 		return -EINTR;
 	profile = ks_profile_get();
 	if (profile) {
-		err = ks_take_stock(&stock, profile, (struct ks_allowance){ ULONG_MAX, 0, MAX_SLOTS });
+		err = ks_take_stock(&stock, profile, allowance);
 		ks_stock_release(&stock);
 	}
 	ks_profile_put(profile);

@@ -11,13 +11,13 @@ SURVEY = f"echo survey >{FILES}/control"
 PAGES = 200_000
 
 
-def cost(rig: Rig, command: str = SURVEY, max_memory: str = "512M") -> int:
+def cost(rig: Rig, command: str = SURVEY, max_memory: str = "512M", sampled: bool = False) -> int:
     """Of one command, just after a load."""
     rig.run(f"insmod /tmp/kallsites.ko max_memory={max_memory}; sleep 2")
     instructions = rig.instructions(command)
-    sampled = "# estimated 1" in rig.run(f"head {FILES}/survey.tsv; rmmod kallsites")
-    if sampled != (max_memory == "16M"):
-        raise RuntimeError(f"with max_memory={max_memory}, sampled is {sampled}")
+    facts = rig.run(f"head {FILES}/survey.tsv; rmmod kallsites")
+    if f"# estimated {sampled:d}" not in facts:
+        raise RuntimeError(f"the survey was not as expected:\n{facts}")
     return instructions
 
 
@@ -42,6 +42,8 @@ def growth(kernel: Kernel) -> None:
         add("The same, with `scan`", cost(rig, SCAN), idle_scan, 1_000_000)
         rig.run(plant("ticket", 9_000_000))
         add("10,000,000 objects of 64 bytes", cost(rig), idle, 10_000_000)
-        add("The same, sampled with `max_memory=16M`", cost(rig, SURVEY, "16M"), idle, 10_000_000)
+        add("The same, sampled with `max_memory=16M`", cost(rig, SURVEY, "16M", True), 0, 0)
+        rig.run(plant("ticket", 10_000_000))
+        add("20,000,000 objects of 64 bytes, sampled", cost(rig, sampled=True), 0, 0)
     markdown.table(f"One `survey` on {kernel.release} with 2 GiB of RAM.",
                    ["In memory", "Million instructions", "For each page or object"], rows)
