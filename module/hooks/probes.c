@@ -185,7 +185,8 @@ static int attach_probe(struct ks_probe *probe)
 	probe->attached = !err;
 	if (!err && uses_ftrace(probe))
 		err = ks_fentry_add(set_of(probe), &probe->fentry, probe->name);
-	if (err == -ENOENT && probe->optional)
+	probe->absent = err == -ENOENT && probe->optional;
+	if (probe->absent)
 		return 0;
 	if (err)
 		pr_err("cannot attach to %s: %pe\n", probe->name, ERR_PTR(err));
@@ -228,7 +229,7 @@ int ks_probes_attach(unsigned int track)
 	int err = 0;
 
 	for_each_probe(probe, kind)
-		if (!err && !probe->attached && wanted(track, kind))
+		if (!err && !probe->attached && !probe->absent && wanted(track, kind))
 			err = attach_probe(probe);
 	return err;
 }

@@ -22,11 +22,12 @@ struct ks_probe {
 	size_t data_size;
 	/* Optional, and only a shortcut: at entry, says that the return is of no interest. */
 	bool (*needless)(struct pt_regs *regs);
-	/* For an entry: others do its work if the kernel has no such function. */
+	/* Others do its work if the kernel has no such function. */
 	bool optional;
 
 	/* The rest is private. */
 	bool attached;
+	bool absent;
 	struct tracepoint *tracepoint;
 	struct ks_fentry fentry;
 	struct kretprobe kretprobe;

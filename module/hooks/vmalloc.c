@@ -74,8 +74,17 @@ static int after_resize(struct kretprobe_instance *instance, struct pt_regs *reg
 }
 #endif
 
+/* At -O3, GCC gives callers in the same file copies that lack their constant arguments. */
+#define CLONE(number) {									\
+	.name = __stringify(KS_VMALLOC_CORE) ".constprop." #number, .optional = true,	\
+	.before = before_alloc, .on_return = after_alloc, .data_size = sizeof(size_t),	\
+}
+
 struct ks_probe ks_vmalloc_probes[] = {
 	KS_RETURN(KS_VMALLOC_CORE, ks_vmalloc_core_t, before_alloc, after_alloc, size_t),
+#ifdef KS_HAVE_HUGE_AREAS
+	CLONE(0), CLONE(1), CLONE(2),
+#endif
 	KS_ENTRY(vfree, void(const void *), on_free),
 #ifdef vrealloc
 	/* vrealloc() may call a part of vfree() that GCC has split off. */

@@ -40,7 +40,7 @@ def with_hook_on(vm, function, instead):
 
 @pytest.mark.kernels("6.12")
 @pytest.mark.parametrize("function, instead, kind, complaint", [
-    ("vfree", "vmap", "vmalloc", "vmalloc was not seen to be freed"),
+    ("__vmalloc_node_range_noprof", "vmalloc_to_pfn", "vmalloc", "vmalloc was not seen"),
     ("kmem_cache_free_bulk", "kmem_cache_shrink", "slab", "bulk was not seen to be freed"),
     ("split_page", "no_such", "page", "cannot attach to no_such")])
 def test_a_hook_that_never_fires_switches_its_kind_off(known, function, instead, kind, complaint):
