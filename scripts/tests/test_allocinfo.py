@@ -29,6 +29,7 @@ WORK = """
     dd if=/dev/zero of=/tmp/mnt/large bs=1M count=8
     ls -lR /tmp/mnt
     rm -r /tmp/mnt/1?
+    sleep 1000 </tmp/mnt/1 >/dev/null 2>&1 &
     sync
     for n in 1 2 3; do
         /bin/ip link add d$n up type dummy
