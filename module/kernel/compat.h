@@ -74,12 +74,13 @@
 #define ks_page_flags(page)	((page)->flags)
 #endif
 
-/*
- * The page that is mapped at @address, or NULL. Before 5.13, vmalloc_to_page() warns of
- * huge mappings, and only x86 exports another way.
- */
-#define KS_FINDS_HUGE_MAPPINGS (__is_defined(KS_HAVE_HUGE_AREAS) || IS_ENABLED(CONFIG_X86))
+/* The scan has never run on an older arm64. */
+#define KS_CAN_SCAN (__is_defined(KS_HAVE_HUGE_AREAS) || IS_ENABLED(CONFIG_X86))
 
+/*
+ * The page that is mapped at @address, or NULL. With interrupts off. Before 5.13,
+ * vmalloc_to_page() warns of huge mappings.
+ */
 static inline struct page *ks_mapped_page(unsigned long address)
 {
 #if !defined(KS_HAVE_HUGE_AREAS) && defined(CONFIG_X86)
@@ -92,6 +93,13 @@ static inline struct page *ks_mapped_page(unsigned long address)
 		return NULL;
 	mask = page_level_mask(level);
 	return pfn_to_page(PHYS_PFN((PFN_PHYS(pte_pfn(pte)) & mask) | (address & ~mask)));
+#elif !defined(KS_HAVE_HUGE_AREAS)
+	u64 result;
+
+	asm volatile("at s1e1r, %0" : : "r" (address));
+	isb();
+	result = read_sysreg(par_el1);
+	return result & SYS_PAR_EL1_F ? NULL : pfn_to_page(PHYS_PFN(result & PHYS_MASK));
 #else
 	return vmalloc_to_page((void *)address);
 #endif

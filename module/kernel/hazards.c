@@ -15,7 +15,7 @@ const char *ks_ram_hazard(void)
 	/* The hypervisor takes pages from the kernel, and panics if one is read. */
 	if (ks_hypervisor_is_protected())
 		return "reading all memory is unsafe under protected KVM";
-	if (!KS_FINDS_HUGE_MAPPINGS)
+	if (!KS_CAN_SCAN)
 		return "on arm64, reading all memory needs Linux 5.13 or later";
 	return NULL;
 }

@@ -46,11 +46,18 @@ static u32 checksum(struct checker *checker, const struct ks_object *object)
  */
 static bool is_surely_in_use(struct checker *checker, const struct ks_object *object)
 {
+	const struct ks_heap *heap = checker->reader.heap;
+	const struct ks_group *group = ks_handle_group(heap->findings, ks_object_handle(object));
 	struct ks_slab *slab = &checker->slab;
 
 	if (object->start - slab->start >= slab->slots * slab->slot_size &&
-	    !ks_slab_at(checker->reader.heap->ram, object->start, slab))
+	    !ks_slab_at(heap->ram, object->start, slab)) {
 		slab->slots = 0;
+		return false;
+	}
+	/* The page may have gone to another cache since the survey. */
+	if (slab->slot_size != ks_group_cache(heap->findings->survey, group)->slot_size)
+		return false;
 	return object->end - slab->start <= slab->slots * slab->slot_size && slab->certain &&
 	       !((object->end - slab->start) % slab->slot_size) &&
 	       !test_bit((object->start - slab->start) / slab->slot_size, slab->free) &&

@@ -2,6 +2,7 @@
 #include <linux/sizes.h>
 
 #include "kernel/compat.h"
+#include "kernel/mm/virtual.h"
 #include "kernel/modules.h"
 #include "statics.h"
 
@@ -33,7 +34,7 @@ bool ks_statics_have_room(const struct ks_statics *statics, unsigned long addres
 	unsigned int size = ARRAY_SIZE(statics->entries);
 
 	return statics->used < size / 8 * 5 ||
-	       (statics->used < size / 8 * 7 && address - MODULES_VADDR < MODULES_END - MODULES_VADDR);
+	       (statics->used < size / 8 * 7 && ks_is_in_module(address));
 }
 
 static struct ks_static *enter(struct ks_statics *statics, unsigned long address)

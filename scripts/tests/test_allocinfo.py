@@ -99,7 +99,7 @@ def test_allocinfo_agrees_on_in_tree_modules(boot):
         for site in parse_sites(text):
             # The kernel charges a memory pool to its creator, all but the array of elements.
             at = next((i for i, f in enumerate(site.functions) if not f.startswith("mempool_")), 0)
-            if site.functions[0] == "mempool_init_node" or (
+            if (site.functions[0], site.cache[:7]) == ("mempool_init_node", "kmalloc") or (
                     at and not site.functions[at - 1].startswith("mempool_create")):
                 continue
             if site.live_bytes and f" [{module}]" in site.frames[at]:

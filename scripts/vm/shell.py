@@ -3,6 +3,7 @@
 
 import argparse
 import os
+import shutil
 import sys
 import termios
 
@@ -24,7 +25,7 @@ def main() -> None:
     print(f"Building for {kernel.release} and booting it.")
     modules = build.modules(kernel)
     print("kallsites will be loaded, and the test drivers are in $DRIVERS. 'exit' ends the guest.")
-    size, mode = os.get_terminal_size(sys.stdin.fileno()), termios.tcgetattr(sys.stdin)
+    size, mode = shutil.get_terminal_size(), termios.tcgetattr(sys.stdin)
     try:
         with Guest(kernel, memory_mib=2048, terminal=True) as guest:
             guest.run(f"""insmod {modules}/kallsites.ko

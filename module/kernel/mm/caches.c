@@ -50,6 +50,9 @@ bool ks_cache_copy(const struct ks_ram *ram, unsigned long address, struct ks_ca
 	for (at = 0; at < sizeof(copy->name) - 1; at++)
 		if (get_kernel_nofault(copy->name[at], name + at) || !copy->name[at])
 			break;
+	/* The name of a cache that is gone has been freed, and may now be anyone's data. */
+	if (!users)
+		strscpy(copy->name, "(destroyed)", sizeof(copy->name));
 	return true;
 }
 

@@ -18,25 +18,32 @@ bool ks_is_static(unsigned long address)
 {
 	return address >= __START_KERNEL_map && address < MODULES_END;
 }
+
+bool ks_is_in_module(unsigned long address)
+{
+	return address - MODULES_VADDR < MODULES_END - MODULES_VADDR;
+}
 #else
-/* The image and the modules lie among the vmalloc areas, but within reach of each other. */
-bool ks_is_static(unsigned long address)
+bool ks_is_in_module(unsigned long address)
 {
 	struct module *module;
-	unsigned long pfn;
 
-	if (abs((long)(address - (unsigned long)&init_task)) > SZ_2G || !is_mapped(address))
-		return false;
-	pfn = ks_pfn_of(address);
-	if (!pfn_valid(pfn))
-		return false;
-	if (PageReserved(pfn_to_page(pfn)))
-		return true;
 	guard(rcu)();
 	ks_for_each_module(module)
 		if (within_module(address, module))
 			return true;
 	return false;
+}
+
+/* The image and the modules lie among the vmalloc areas, but within reach of each other. */
+bool ks_is_static(unsigned long address)
+{
+	unsigned long pfn;
+
+	if (abs((long)(address - (unsigned long)&init_task)) > SZ_2G || !is_mapped(address))
+		return false;
+	pfn = ks_pfn_of(address);
+	return pfn_valid(pfn) && (PageReserved(pfn_to_page(pfn)) || ks_is_in_module(address));
 }
 #endif
 

@@ -7,6 +7,8 @@
 
 /* Whether @address may be that of code or static data, in the kernel's image or in a module. */
 bool ks_is_static(unsigned long address);
+/* For an address that is static: whether it is a module's. */
+bool ks_is_in_module(unsigned long address);
 /* Whether @vm, a copy of any slab object, describes a vmalloc area that has pages now. */
 bool ks_is_live_area(const struct vm_struct *vm);
 
