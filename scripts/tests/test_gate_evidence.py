@@ -38,7 +38,7 @@ def judge(monkeypatch, tmp_path):
 
     def run(after, before=(), rules="", **facts):
         snapshots = [parse(tsv([*after, USED], **facts)), parse(tsv(before))]
-        monkeypatch.setattr(live, "snapshot", lambda: snapshots[-1])
+        monkeypatch.setattr(live, "snapshot", lambda survey: snapshots[-1])
         monkeypatch.setattr(session, "execute", lambda command: snapshots.pop())
         (tmp_path / "rules").write_text(rules)
         options = gate.Options([], "nic", 0, 0, {}, None, True,
