@@ -95,7 +95,7 @@ def trace_one_request(witness):
 
 
 @torture()
-@pytest.mark.matrix("6.1-arm64", "6.12-arm64", "7.x")
+@pytest.mark.matrix("6.12-arm64", "7.x")
 @pytest.mark.parametrize("tracers", [
     pytest.param([start_return_probes], id="kretprobes"),
     pytest.param([start_graph_tracer], id="graph"),

@@ -38,7 +38,6 @@ class Built:
 STOCK = {
     "5.10": Stock("amd64", suites=("bullseye", "bullseye-security")),
     "6.1": Stock("amd64"),
-    "6.1-arm64": Stock("arm64", "arm64"),
     "6.12": Stock("6.12-amd64"),
     "6.12-arm64": Stock("6.12-arm64", "arm64"),
     "6.12-rt": Stock("6.12-rt-amd64"),
