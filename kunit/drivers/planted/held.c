@@ -2,6 +2,7 @@
 /* Each kind of object has one way to be reached. */
 #include <linux/percpu.h>
 #include <linux/reboot.h>
+#include <linux/sched.h>
 #include <linux/vmalloc.h>
 #include <linux/xarray.h>
 
