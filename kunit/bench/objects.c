@@ -158,7 +158,8 @@ static void objects_maintain(void *table)
 {
 	struct ks_objects *objects = table;
 
-	if (ks_test_woken(objects->budget) || rcu_dereference_raw(objects->array)->size > MIN_SLOTS)
+	if (ks_test_woken(objects->budget) ||
+	    rcu_dereference_raw(objects->arrays[0])->size > MIN_SLOTS / KS_SHARDS)
 		ks_objects_maintain(objects);
 }
 

@@ -21,11 +21,11 @@
 
 /* For the tests: an event with no allocation behind it. */
 #if !defined(KS_HAVE_NODE_EVENTS)
-#define ks_trace_kmalloc(object, size, gfp) trace_kmalloc(_RET_IP_, object, size, size, gfp, -1)
+#define ks_trace_kmalloc(object, size, gfp) trace_kmalloc(0, object, size, size, gfp, -1)
 #elif defined(KS_HAVE_NODE_EVENT_CACHE)
-#define ks_trace_kmalloc(object, size, gfp) trace_kmalloc(_RET_IP_, object, NULL, size, size, gfp)
+#define ks_trace_kmalloc(object, size, gfp) trace_kmalloc(0, object, NULL, size, size, gfp)
 #else
-#define ks_trace_kmalloc(object, size, gfp) trace_kmalloc(_RET_IP_, object, size, size, gfp)
+#define ks_trace_kmalloc(object, size, gfp) trace_kmalloc(0, object, size, size, gfp)
 #endif
 
 /* 5.19 added to the per-CPU event. Its own count of bytes includes what the memory cgroup keeps. */
