@@ -13,6 +13,12 @@ from workload import quickly_on_all, everywhere, on_one_kernel
 MIB = 1 << 20
 
 
+def in_kfence(vm, frame):
+    """The live objects that KFENCE has taken into its own pool, where a survey does not look."""
+    objects = vm.run("cat /sys/kernel/debug/kfence/objects 2>/dev/null || :").split("kfence-#")
+    return sum(frame in text and "freed by" not in text for text in objects)
+
+
 def assert_adds_up(vm, survey):
     assert survey.total == int(vm.run("grep MemTotal /proc/meminfo").split()[1]) << 10
     assert sum(survey.ram.values()) == pytest.approx(survey.total, rel=0.01)
@@ -72,12 +78,13 @@ def test_old_objects_are_charged_to_the_module_that_they_point_to(vm):
     assert_adds_up(vm, survey)
     requests, = survey.pointing_to("planted_request_done")
     rings, = survey.pointing_to("planted_ring", "vmalloc")
+    count = 5000 - in_kfence(vm, "planted_request+")
     assert (requests.cache, requests.objects, requests.module, requests.likely_site,
-            requests.estimated) == ("kmalloc-2k", 5000, "kallsites_planted", "", 0)
+            requests.estimated) == ("kmalloc-2k", count, "kallsites_planted", "", 0)
     assert (rings.objects, rings.bytes) == (4, 4 * MIB)
 
     text = vm.read("survey")
-    entry = re.search(rf"\n(.*) in 5000 objects: group {requests.id}, slab kmalloc-2k\n"
+    entry = re.search(rf"\n(.*) in {count} objects: group {requests.id}, slab kmalloc-2k\n"
                       r".* planted_request_done \[kallsites_planted\]", text)
     assert sizes(entry[1]) == pytest.approx([requests.bytes], rel=0.01)
     assert f"group {requests.id}: unknown, points to planted_request_done" in vm.read("summary")
@@ -87,7 +94,7 @@ def test_old_objects_are_charged_to_the_module_that_they_point_to(vm):
     later = Survey(vm, plant(request=1) + SURVEY)
     (site,), (same,) = vm.sites("planted_request"), later.pointing_to("planted_request_done")
     assert (same.likely_site, same.likely_stack, same.objects, same.fingerprint) == (
-        str(site.id), site.stack, 5000, requests.fingerprint)
+        str(site.id), site.stack, count, requests.fingerprint)
     assert f"Likely from site {site.id}," in vm.read("survey")
 
 
