@@ -189,7 +189,8 @@ def test_max_memory_is_reached(rig):
     assert stats["own_bytes"] <= limit
     rig.assert_reports_show_estimates()
     rig.run(f"echo scan >{FILES}/control")
-    assert rig.vm.facts()["scan"] == "complete" and not total(rig.vm.sites(), "lost_objects")
+    assert rig.vm.facts()["scan"] == "complete"
+    assert not total(rig.vm.sites(), "lost_objects"), rig.vm.read("leaks")
     rig.audit()
     assert_records_again(rig)
     rig.assert_recovered()
