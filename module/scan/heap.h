@@ -130,10 +130,10 @@ static inline unsigned long ks_object_start(unsigned int kind, unsigned long add
 	return kind == KS_PERCPU ? address - per_cpu_offset(0) : address;
 }
 
-/* Per-CPU pointers can be as small as counts and sizes. Allow those only tag bits. */
+/* Per-CPU pointers can be as small as counts and sizes. Allow those only three tag bits. */
 static inline bool ks_is_plain_number(const struct ks_object *object, unsigned long pointer)
 {
-	return pointer < SZ_4G && pointer - object->start >= sizeof(u32);
+	return pointer < SZ_4G && pointer - object->start >= sizeof(long);
 }
 
 /* The first of the objects numbered @from to @to that ends after @address, or else @to. */
