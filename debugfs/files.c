@@ -7,7 +7,7 @@
 
 #include "control/commands.h"
 #include "files.h"
-#include "report.h"
+#include "print.h"
 
 static const struct ks_report *const reports[] = {
 	&ks_summary_report,
@@ -60,6 +60,8 @@ static int show(struct seq_file *out, void *cursor)
 		reader->report->item(out, reader->snapshot, position - 1);
 	else if (reader->report->head)
 		reader->report->head(out, reader->snapshot);
+	if (position == reader->items && reader->snapshot->unlisted)
+		ks_print_unlisted(out, reader->snapshot);
 	return 0;
 }
 

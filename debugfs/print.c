@@ -151,3 +151,10 @@ void ks_print_divider(struct seq_file *out, const struct ks_snapshot *snapshot, 
 	    !(number && snapshot->rows[number - 1]->site->key.reclaimable))
 		seq_puts(out, KS_RECLAIMABLE_HEADING);
 }
+
+void ks_print_unlisted(struct seq_file *out, const struct ks_snapshot *snapshot)
+{
+	seq_printf(out, "\nLeft out: %u more. sites.tsv and survey.tsv have every site and group.\n"
+			"To list all here: echo 0 >/sys/module/kallsites/parameters/listed\n",
+		   snapshot->unlisted);
+}

@@ -41,6 +41,8 @@ void ks_print_site(struct seq_file *out, const struct ks_site *site, bool estima
 void ks_print_row(struct seq_file *out, const struct ks_snapshot *snapshot, unsigned int number);
 /* A heading, if row @number is the first reclaimable one. */
 void ks_print_divider(struct seq_file *out, const struct ks_snapshot *snapshot, unsigned int number);
+/* The last lines of a report that leaves entries out. */
+void ks_print_unlisted(struct seq_file *out, const struct ks_snapshot *snapshot);
 
 /* print_scan.c */
 /* Its argument is the snapshot. */

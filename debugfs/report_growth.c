@@ -25,7 +25,7 @@ static int prepare(struct ks_snapshot *snapshot)
 	snapshot->extra = growth;
 	ks_snapshot_keep(snapshot, has_grown);
 	ks_snapshot_sort(snapshot, ks_row_growth, true);
-	return snapshot->count;
+	return ks_snapshot_limit_rows(snapshot);
 }
 
 /* Only growth that is steady has a rate. */

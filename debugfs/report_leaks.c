@@ -3,7 +3,7 @@
 
 static int prepare(struct ks_snapshot *snapshot)
 {
-	return ks_scan_view_keep(snapshot, true);
+	return ks_snapshot_limit(snapshot, ks_scan_view_keep(snapshot, true), 1);
 }
 
 static void head(struct seq_file *out, const struct ks_snapshot *snapshot)

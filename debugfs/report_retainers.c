@@ -3,11 +3,30 @@
 #include "survey/print_survey.h"
 
 #define SHORT_FORM 40
+/* A row is one line, where the other reports have a stack. */
+#define ROWS_PER_ENTRY 2
+
+/* Keep those of @sets, which are in the order of their ids, that a listed row has. */
+static int keep_used(struct ks_snapshot *snapshot, const struct ks_set **sets, u32 count)
+{
+	u32 last = sets[count - 1]->id, i, kept = 0;
+	bool *used = ks_snapshot_alloc(snapshot, last + 1, sizeof(*used));
+
+	if (!used)
+		return -ENOMEM;
+	for (i = 0; i < snapshot->scan.count; i++)
+		if (snapshot->scan.holdings[i].set <= last)
+			used[snapshot->scan.holdings[i].set] = true;
+	for (i = 0; i < count; i++)
+		if (used[sets[i]->id])
+			sets[kept++] = sets[i];
+	return kept;
+}
 
 static int prepare(struct ks_snapshot *snapshot)
 {
 	struct ks_findings *findings = snapshot->scan.findings;
-	u32 sets;
+	int sets;
 
 	if (!findings)
 		return 0;
@@ -16,7 +35,11 @@ static int prepare(struct ks_snapshot *snapshot)
 	if (!snapshot->extra)
 		return -ENOMEM;
 	ks_retainers_list(&findings->retainers, snapshot->extra, sets);
-	return ks_scan_view_keep(snapshot, false) + sets;
+	snapshot->scan.count = ks_snapshot_limit(snapshot, ks_scan_view_keep(snapshot, false),
+						 ROWS_PER_ENTRY);
+	if (sets)
+		sets = keep_used(snapshot, snapshot->extra, sets);
+	return sets < 0 ? sets : snapshot->scan.count + sets;
 }
 
 static void head(struct seq_file *out, const struct ks_snapshot *snapshot)

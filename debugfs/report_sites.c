@@ -10,13 +10,13 @@ static int prepare(struct ks_snapshot *snapshot)
 {
 	ks_snapshot_keep(snapshot, is_notable);
 	ks_snapshot_sort(snapshot, ks_row_bytes, true);
-	return snapshot->count;
+	return ks_snapshot_limit_rows(snapshot);
 }
 
 static void head(struct seq_file *out, const struct ks_snapshot *snapshot)
 {
 	seq_printf(out, "%u sites hold memory that was allocated in the last %lld s, or failed to get it.\n",
-		   snapshot->count, snapshot->recorded_seconds);
+		   snapshot->count + snapshot->unlisted, snapshot->recorded_seconds);
 	seq_puts(out, "Ages and lifetimes count objects: " KS_AGE_CLASSES ".\n");
 	seq_printf(out, "Peaks are seen every %u s, and at each read.\n", snapshot->config.interval);
 	ks_print_caveats(out, snapshot, "");

@@ -34,6 +34,27 @@ void ks_snapshot_keep(struct ks_snapshot *snapshot, ks_row_measure_t *measure)
 	snapshot->count = kept;
 }
 
+unsigned int ks_snapshot_limit(struct ks_snapshot *snapshot, unsigned int count, unsigned int factor)
+{
+	unsigned int kept = min(count, snapshot->config.listed * factor ?: count);
+
+	snapshot->unlisted += count - kept;
+	return kept;
+}
+
+unsigned int ks_snapshot_limit_rows(struct ks_snapshot *snapshot)
+{
+	unsigned int listed = snapshot->config.listed, i, kept = 0;
+	int room[] = { listed, DIV_ROUND_UP(listed, 4) };
+
+	for (i = 0; i < snapshot->count; i++)
+		if (!listed || room[snapshot->rows[i]->site->key.reclaimable]-- > 0)
+			snapshot->rows[kept++] = snapshot->rows[i];
+	snapshot->unlisted = snapshot->count - kept;
+	snapshot->count = kept;
+	return kept;
+}
+
 s64 ks_row_bytes(const struct ks_row *row)
 {
 	return row->bytes;

@@ -11,6 +11,10 @@ typedef s64 ks_row_measure_t(const struct ks_row *row);
 void ks_snapshot_sort(struct ks_snapshot *snapshot, ks_row_measure_t *measure, bool apart);
 /* Drop the rows that measure 0. */
 void ks_snapshot_keep(struct ks_snapshot *snapshot, ks_row_measure_t *measure);
+/* How many of @count entries to list, at @factor times the setting. It counts the rest. */
+unsigned int ks_snapshot_limit(struct ks_snapshot *snapshot, unsigned int count, unsigned int factor);
+/* Limit rows that are sorted apart. The reclaimable ones get a quarter as many. */
+unsigned int ks_snapshot_limit_rows(struct ks_snapshot *snapshot);
 
 s64 ks_row_bytes(const struct ks_row *row);
 s64 ks_row_growth(const struct ks_row *row);

@@ -36,6 +36,7 @@ enum ks_counter {
 	KS_FAILED = KS_FREES + KS_AGES,
 	KS_WEIGHTED,	/* live objects that each stand for several */
 	KS_CORRECTION,	/* signed: the live objects, less allocations, plus frees */
+	KS_VARIED,	/* the bytes of all allocations, if the site has no unit */
 	KS_COUNTERS
 };
 

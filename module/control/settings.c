@@ -196,6 +196,7 @@ SETTING(max_memory, "Limit on the tables and the scan",
 SETTING(interval, "Seconds between samples of growth (10)", NUMBER(interval, 1, 86400));
 SETTING(min_age, "Seconds that a scan watches a suspect (2)", NUMBER(min_age, 1, 3600));
 SETTING(max_retainers, "Larger retainer sets become MANY (8)", NUMBER(max_retainers, 1, 32));
+SETTING(listed, "Entries in a report for people; 0 lists all (20)", NUMBER(listed, 0, 1000000));
 SETTING(verify_stacks, "Check every walk against the kernel's unwinder",
 	"0 or 1", parse_verify, show_number, FIELD(verify_stacks));
 SETTING(filter_module, "Record only stacks through these modules",

@@ -46,6 +46,7 @@ static int collect_site(struct ks_site *site, void *arg)
 	row->objects = ks_whole_objects(key, now.objects);
 	row->requested = now.counters[KS_REQUESTED];
 	row->allocs = ks_whole_objects(key, now.counters[KS_ALLOCS]);
+	row->allocated = key->unit ? row->allocs * key->unit : now.counters[KS_VARIED];
 	row->failed = now.counters[KS_FAILED];
 	row->peak = site->history.peak;
 	row->grown_bytes = now.grown_bytes;

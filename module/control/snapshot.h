@@ -22,6 +22,7 @@ struct ks_row {
 	s64 objects;
 	s64 requested;
 	s64 allocs;
+	s64 allocated;		/* the bytes of @allocs */
 	s64 failed;
 	s64 peak;
 	s64 grown_bytes;
@@ -74,6 +75,7 @@ struct ks_snapshot {
 
 	/* For the report that the snapshot is taken for. */
 	void *extra;
+	unsigned int unlisted;	/* entries that it leaves out */
 
 	/* Private. */
 	struct ks_profile *profile;

@@ -11,6 +11,8 @@ static __always_inline void account(struct ks_profile *profile, struct ks_site *
 	struct ks_amount amount = ks_entry_amount(&site->key, entry);
 
 	ks_add_amount(counters, amount, sign, counter);
+	if (counter == KS_ALLOCS && !site->key.unit)
+		counters[KS_VARIED] += sign * (amount.bytes >> shift);
 	if (unlikely(shift)) {
 		s64 others = amount.objects - (amount.objects >> shift);
 
@@ -37,7 +39,8 @@ void ks_account_thinned(struct ks_profile *profile, unsigned long address, u64 e
 			unsigned int shift)
 {
 	struct ks_site *site = ks_site(&profile->sites, ks_entry_handle(entry));
-	s64 objects = ks_amount(&site->key, ks_entry_size(entry)).objects, *counters;
+	struct ks_amount amount = ks_amount(&site->key, ks_entry_size(entry));
+	s64 *counters;
 
 	if (shift > READ_ONCE(site->max_shift))
 		WRITE_ONCE(site->max_shift, shift);
@@ -46,8 +49,10 @@ void ks_account_thinned(struct ks_profile *profile, unsigned long address, u64 e
 		return;
 	}
 	counters = ks_site_pcp_counters(&profile->sites, site);
-	counters[KS_ALLOCS] += objects;
-	counters[KS_CORRECTION] -= objects;
+	counters[KS_ALLOCS] += amount.objects;
+	counters[KS_CORRECTION] -= amount.objects;
+	if (!site->key.unit)
+		counters[KS_VARIED] += amount.bytes;
 }
 
 /* Draws whether to keep an object, unless it has @shift already. Returns its entry, or 0. */

@@ -14,6 +14,7 @@ const char *const ks_kind_names[] = { "slab", "page", "vmalloc", "percpu", "user
 	.interval = 10,		\
 	.min_age = 2,		\
 	.max_retainers = 8,	\
+	.listed = 20,		\
 	.max_size = ULONG_MAX,	\
 	.rules.depth = 32
 

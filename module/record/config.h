@@ -71,6 +71,7 @@ struct ks_config {
 	unsigned int interval;
 	unsigned int min_age;
 	unsigned int max_retainers;
+	unsigned int listed;
 	unsigned long max_memory;
 	unsigned long min_size;
 	unsigned long max_size;

@@ -96,7 +96,7 @@ def cpus(kernel: Kernel) -> None:
 def interface_costs(rig: Rig, stacks: int) -> dict[str, int]:
     progress(f"{rig.kernel.name}: every interface at {stacks:,} sites")
     fill = hold(1_000_000, stacks)
-    costs = {"load": rig.instructions(INSMOD)}
+    costs = {"load": rig.instructions(f"{INSMOD} listed=0")}
     rig.run(fill)
     dropped = rig.stats()["dropped"]
     for command in ("baseline", "scan"):

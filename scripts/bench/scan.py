@@ -30,7 +30,8 @@ def start(rig: Rig) -> None:
 
 def lost(rig: Rig) -> int:
     """Objects that the last scan found lost, of those planted."""
-    found = re.findall(r"in (\d+) lost object.*\n.*\n    planted_", rig.run(f"cat {FILES}/leaks"))
+    leaks = rig.run(f"echo 0 >/sys/module/kallsites/parameters/listed; cat {FILES}/leaks")
+    found = re.findall(r"in (\d+) lost object.*\n.*\n    planted_", leaks)
     return sum(map(int, found))
 
 

@@ -72,8 +72,10 @@ class Machine(Guest):
         return self.built / f"kunit/kallsites_{name}.ko"
 
     def insmod(self, name="kallsites", **settings):
-        """The shell command that loads a module."""
-        words = " ".join(shlex.quote(f"{k}={v}") for k, v in settings.items())
+        """The shell command that loads a module. Reports are whole, unless `listed` is None."""
+        if name == "kallsites":
+            settings.setdefault("listed", 0)
+        words = " ".join(shlex.quote(f"{k}={v}") for k, v in settings.items() if v is not None)
         return f"insmod {self.module(name)} {words}"
 
     def load(self, name="kallsites", **settings):

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from machine import FILES, parse_sites, sizes, total
+from planted import plant, start
 from workload import PAGE, everywhere, made_by, on_one_kernel, only, quickly_on_one, route_of
 from workload import known_fixture  # noqa: F401
 
@@ -215,3 +216,42 @@ def test_sites_prints_what_sites_tsv_holds(known):
     assert f"in 40000 objects: site {site.id}, slab kmalloc-128" in first[0]
     assert f"{site.live_bytes} bytes, 4000000 requested" in first[1]
     assert [line.strip() for line in first[3:]] == site.frames
+
+
+@on_one_kernel
+def test_allocated_bytes_count_what_is_freed_too(known):
+    known.load()
+    known.free(known.get("kmalloc", 30, 1024),
+               known.get("alloc_pages", 5, 2 * PAGE, "free_pages"))
+    known.get("alloc_pages", 3, 4 * PAGE, "free_pages")
+    sites = known.sites()
+    assert only(made_by(sites, "kmalloc")).allocated_bytes == 30 * known.slot_sizes()["kmalloc-1k"]
+    pages = made_by(sites, "alloc_pages")
+    assert (total(pages, "allocated_bytes"), total(pages)) == (22 * PAGE, 12 * PAGE)
+
+
+@on_one_kernel
+def test_reports_for_people_are_short_and_say_where_the_rest_is(vm):
+    start(vm, plant(plain=200, front=200) + f"echo scan >{FILES}/control", listed=None)
+
+    def entries(name):
+        text = vm.read(name)
+        rest = re.search(r"\nLeft out: (\d+) more. sites.tsv .*\n.*/listed\n\Z", text)
+        pattern = r"(?m)^ *\d+ +\d+ +g?\d+ +\d+  " if name == "retainers" else r": (site|group) \d+,"
+        return len(re.findall(pattern, text)), int(rest[1]) if rest else 0, text
+
+    shown, rest, text = entries("sites")
+    assert 20 <= shown <= 25 and rest and text.startswith(f"{shown + rest} sites hold")
+    assert text.partition("\nReclaimable: the")[0].count(": site ") == 20
+    shown, rest, _ = entries("growth")
+    assert 20 <= shown <= 25 and rest
+
+    shown, rest, text = entries("retainers")
+    assert shown == 40 and set(re.findall(r"\nset (\d+)", text)) == set(
+        re.findall(r"(?m)^ *\d+ +\d+ +g?\d+ +(\d+)  ", text))
+    vm.set(listed=0)
+    assert entries("retainers")[:2] == (40 + rest, 0)
+    leaks, rest, _ = entries("leaks")
+    assert leaks >= 2 and not rest
+    vm.set(listed=1)
+    assert entries("leaks")[:2] == (1, leaks - 1)

@@ -20,6 +20,7 @@ VALUES = {
     "interval": ["5", "0", "86401"],
     "min_age": ["3", "0", "3601"],
     "max_retainers": ["4", "0", "33"],
+    "listed": ["5", "-1", "1000001"],
     "verify_stacks": ["1", "2", "maybe"],
     "filter_module": ["ext4,nf_*", MANY, LONG],
     "filter_function": ["vfs_read", MANY, LONG],

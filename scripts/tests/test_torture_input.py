@@ -18,6 +18,7 @@ VALUES = {
     "interval": ["10", "1", "86400"],
     "min_age": ["1"],
     "max_retainers": ["8", "1", "32"],
+    "listed": ["20", "0", "1"],
     "verify_stacks": ["1", "0", "off"],
     "filter_module": ["", "kallsites_*", "a,b?,c-d"],
     "filter_function": ["", "torture_get_*,vfs_*", "*"],
@@ -32,7 +33,7 @@ VALUES = {
     "groups": ["", "[kallsites_torture],vfs_write+ksys_write", "*"],
 }
 RANGES = {"depth": (1, 64), "interval": (1, 86400), "min_age": (1, 3600),
-          "max_retainers": (1, 32), "recursion": (0, 64)}
+          "max_retainers": (1, 32), "listed": (0, 1000000), "recursion": (0, 64)}
 SCRAPS = [*(bytes([c]) for c in b",:+-*?[]\\/ \t\n%0129KMG\x01\x7f\xff"), b"%s%n%px", b"..",
           b"\xef\xbb\xbf", b"4294967297", b"18446744073709551617", b"17179869184G", b"0x10",
           b",a" * 16, b"+a" * 33, b"a" * 250]
