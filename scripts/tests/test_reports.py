@@ -237,8 +237,8 @@ def test_reports_for_people_are_short_and_say_where_the_rest_is(vm):
     def entries(name):
         text = vm.read(name)
         rest = re.search(r"\nLeft out: (\d+) more. sites.tsv .*\n.*/listed\n\Z", text)
-        pattern = r"(?m)^ *\d+ +\d+ +g?\d+ +\d+  " if name == "retainers" else r": (site|group) \d+,"
-        return len(re.findall(pattern, text)), int(rest[1]) if rest else 0, text
+        entry = r"(?m)^ *\d+ +\d+ +g?\d+ +\d+  " if name == "retainers" else r": (site|group) \d+,"
+        return len(re.findall(entry, text)), int(rest[1]) if rest else 0, text
 
     shown, rest, text = entries("sites")
     assert 20 <= shown <= 25 and rest and text.startswith(f"{shown + rest} sites hold")
