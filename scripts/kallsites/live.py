@@ -3,6 +3,7 @@
 
 import errno
 import os
+import re
 import struct
 from collections.abc import Iterable
 from pathlib import Path
@@ -17,6 +18,9 @@ MODULE = SYS / "module/kallsites"
 DEBUGFS = SYS / "kernel/debug"
 NT_GNU_BUILD_ID = 3
 REPORT_BYTES = 256 << 10
+MEMINFO = re.compile(r"^(Mem\w+|Buffers|Cached|AnonPages|Shmem|Unevictable|SReclaimable|SUnreclaim"
+                     r"|KernelStack|PageTables|Percpu|VmallocUsed|Hugetlb|SwapTotal|SwapFree|Zswap)"
+                     r": +(\d+) kB$", re.M)
 MOUNT = f"run 'mount -t debugfs none {DEBUGFS}'"
 
 
@@ -118,23 +122,31 @@ def build_ids() -> dict[str, str]:
     return found
 
 
-def last_survey() -> str:
-    """Empty if there is none. Release 1.0.0 has no such file."""
-    text = read("survey.tsv") if (DEBUGFS / "kallsites/survey.tsv").exists() else ""
-    return "" if "\n# survey none\n" in text else text
+def last(table: str) -> str:
+    """The last "survey" or "holders"; empty if there is none. Release 1.0.0 has neither file."""
+    text = read(f"{table}.tsv") if (DEBUGFS / f"kallsites/{table}.tsv").exists() else ""
+    return "" if f"\n# {table} none\n" in text else text
+
+
+def meminfo() -> dict[str, int]:
+    try:
+        text = Path("/proc/meminfo").read_text()
+    except FileNotFoundError:
+        return {}
+    return {name: int(kib) << 10 for name, kib in MEMINFO.findall(text)}
 
 
 def capture(reports: Iterable[str] = (), survey: bool = True) -> Capture:
-    text, surveyed = read("sites.tsv"), last_survey() if survey else ""
+    text, surveyed = read("sites.tsv"), last("survey") if survey else ""
     empty = ["leaks", "retainers"] * bool(reports and "\n# scan none\n" in text)
     empty += ["survey"] * (not surveyed)
     return Capture(text, escaped(os.uname().nodename), build_ids(),
                    {name: excerpt(name, REPORT_BYTES) for name in reports if name not in empty},
-                   surveyed)
+                   surveyed, last("holders") if survey else "", meminfo())
 
 
 def snapshot(reports: Iterable[str] = (), survey: bool = True) -> Snapshot:
     taken, parser = capture(reports, survey), tsv.Parser()
     parsed = parser.sites(taken.tsv)
     return Snapshot(parsed.facts, parsed.sites, taken.host, taken.build_ids, taken.reports,
-                    parser.survey(taken.survey))
+                    parser.survey(taken.survey), parser.holders(taken.holders), taken.meminfo)

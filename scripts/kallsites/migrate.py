@@ -1,14 +1,35 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Fills in the facts and columns that the first release did not write in sites.tsv."""
+"""Fills in the facts and columns that earlier modules did not write."""
 
+import functools
+import re
 from collections.abc import Collection, Iterator
 
+from . import frames
 from .sites import Site, Snapshot
+from .survey import Survey
 from .text import counted
 
 # Column: the cell of a file that lacks it.
 ADDED = {"cache_title": "", "steady": "0", "thinned": "0", "missed_frees": "0", "cut_short": "",
-         "held_bytes": "0", "linked_objects": "0", "lost_under": ""}
+         "held_bytes": "0", "linked_objects": "0", "lost_under": "", "holder": "",
+         "holder_bytes": "0", "path": "", "pool": "", "taken": "", "unreferenced_objects": "0",
+         "unreferenced_bytes": "0", "orphaned_bytes": "0", "title": ""}
+ADDED_TO_SURVEY = {"held_bytes": "0", "holder": "", "holder_bytes": "0", "path": "",
+                   "likely_title": ""}
+WRAPPER = re.compile(r"(alloc|dup|asprintf)(?![a-z])")
+
+
+@functools.lru_cache(maxsize=1 << 17)
+def title(stack: str) -> str:
+    """By names alone, where the module also compares a site with its siblings."""
+    functions = stack.split(";")
+    for text, caller in zip(functions, functions[1:]):
+        frame = frames.parse(text)
+        leaves_module = frame.module not in ("", frames.parse(caller).module)
+        if leaves_module or not WRAPPER.search(frame.symbol):
+            return frames.function(text)
+    return frames.function(functions[-1])
 
 
 def caveats(snapshot: Snapshot) -> Iterator[tuple[str, str]]:
@@ -28,6 +49,8 @@ def caveats(snapshot: Snapshot) -> Iterator[tuple[str, str]]:
 
 def upgrade(snapshot: Snapshot, missing: Collection[str]) -> None:
     """`missing` are the columns of ADDED that the file lacks."""
+    if "title" in missing:
+        snapshot.sites[:] = (site._replace(title=title(site.stack)) for site in snapshot.sites)
     if "cache_title" not in missing:
         return
     if not snapshot.caveats():
@@ -41,3 +64,8 @@ def upgrade(snapshot: Snapshot, missing: Collection[str]) -> None:
             held_bytes=max(site.live_bytes - site.lost_bytes, 0) if site.retainers else 0)
 
     snapshot.sites[:] = map(upgraded, snapshot.sites)
+
+
+def upgrade_survey(survey: Survey, missing: Collection[str]) -> None:
+    if "likely_title" in missing:
+        survey.groups[:] = (g._replace(likely_title=title(g.stack)) for g in survey.groups)

@@ -3,7 +3,8 @@
 
 A snapshot is a line of JSON. Stacks are most of a sites.tsv and seldom change,
 so each is stored once and rows refer to it by number. A survey is stored with the
-first snapshot that has it, and stands until another takes its place. See docs/command.md.
+first snapshot that has it, and stands until another takes its place. So do a scan's
+holders. See docs/command.md.
 """
 
 import gzip
@@ -28,6 +29,9 @@ MAX_SNAPSHOTS = 100_000
 MAX_VALUES = tsv.MAX_ROWS + 100_000
 MAX_STACKS = 10_000_000
 CHUNK = 1 << 16
+TIME = re.compile(r"^# time \d+$", re.M)
+# The tables that stand until a later snapshot replaces them.
+LASTING = ("survey", "holders")
 
 
 class Capture(NamedTuple):
@@ -39,6 +43,8 @@ class Capture(NamedTuple):
     reports: dict[str, str]
     # Empty if there is none.
     survey: str = ""
+    holders: str = ""
+    meminfo: dict[str, int] = {}
 
 
 class Writer:
@@ -46,7 +52,7 @@ class Writer:
         self._file = file
         self._numbers: dict[str, int] = {}
         self._stack_bytes = 0
-        self._survey = ""
+        self._survey = self._holders = ""
         self.snapshots = 0
         self._append(f"{TITLE} {VERSION}\n")
 
@@ -74,10 +80,13 @@ class Writer:
         if capture.survey != self._survey:
             tables["survey"] = capture.survey and self._numbered(capture.survey, tsv.SURVEY)
             self._survey = capture.survey
+        if (holders := TIME.sub("", capture.holders, 1)) != self._holders:
+            tables["holders"], self._holders = capture.holders, holders
         stacks = list(self._numbers)[known:]
         self._stack_bytes += sum(map(len, stacks))
         line = json.dumps({"host": capture.host, "build_ids": capture.build_ids,
-                           "reports": capture.reports, "stacks": stacks, **tables}) + "\n"
+                           "meminfo": capture.meminfo, "reports": capture.reports,
+                           "stacks": stacks, **tables}) + "\n"
         require_within_limits(self.snapshots + 1, len(self._numbers),
                               max(self._stack_bytes, len(line)))
         self._append(line)
@@ -142,7 +151,9 @@ def checked_record(data: bytearray) -> dict[str, Any]:
         names = [record["host"], *record["stacks"], *record["build_ids"],
                  *record["build_ids"].values(), *record["reports"]]
         whole = (isinstance(record["stacks"], list) and isinstance(record["sites"], str)
-                 and isinstance(record.get("survey", ""), str)
+                 and all(isinstance(record.get(name, ""), str) for name in LASTING)
+                 and all(type(value) is int and 0 <= value <= tsv.MAX_NUMBER
+                         for value in record.get("meminfo", {}).values())
                  and all(name.isascii() and name.isprintable() for name in names)
                  and all(map(tsv.is_plain, record["reports"].values())))
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
@@ -157,8 +168,8 @@ class Reader:
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
-        # For each snapshot: where it is, and where the one is that stores its survey, or 0.
-        self._offsets: list[tuple[int, int]] = []
+        # For each snapshot: where it is, and where those are that store its LASTING tables.
+        self._offsets: list[tuple[int, dict[str, int]]] = []
         self._stacks: dict[str, str] = {}
         self._parser = tsv.Parser(self._stacks.__getitem__)
         # "cut off" or "damaged", if the file goes on after the last whole snapshot.
@@ -178,15 +189,16 @@ class Reader:
         if header[1].decode() != VERSION:
             raise Error(f"recording version {header[1].decode()} is not the version {VERSION} "
                         "that this command reads; use the command that recorded it")
-        stack_bytes = survey_offset = 0
+        stack_bytes = 0
+        lasting: dict[str, int] = {}
         for offset, data in found:
             record = checked_record(data)
             for stack in record["stacks"]:
                 self._stacks[str(len(self._stacks))] = stack
                 stack_bytes += len(stack)
-            if "survey" in record:
-                survey_offset = offset
-            self._offsets.append((offset, survey_offset))
+            if stored := {name: offset for name in LASTING if name in record}:
+                lasting = lasting | stored
+            self._offsets.append((offset, lasting))
             require_within_limits(len(self), len(self._stacks), stack_bytes)
 
     def __len__(self) -> int:
@@ -196,14 +208,14 @@ class Reader:
         return checked_record(next(members(self._file, offset))[1])
 
     def snapshot(self, index: int, survey: bool) -> Snapshot:
-        offset, survey_offset = self._offsets[index]
+        offset, lasting = self._offsets[index]
         record = self._record(offset)
         try:
             found = self._parser.sites(record["sites"])
-            if survey and survey_offset:
-                stored = record if survey_offset == offset else self._record(survey_offset)
-                found.survey = self._parser.survey(stored["survey"])
+            for name, at in lasting.items() if survey else ():
+                stored = record if at == offset else self._record(at)
+                setattr(found, name, getattr(self._parser, name)(stored[name]))
         except KeyError:
             raise Error("a row names a stack that is not stored; get the original file") from None
         return replace(found, host=record["host"], build_ids=record["build_ids"],
-                       reports=record["reports"])
+                       reports=record["reports"], meminfo=record.get("meminfo", {}))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Optional, Union
 
 from . import frames
+from .holders import Holders, steps
 from .survey import Group, Survey
 from .text import size
 
@@ -43,6 +44,15 @@ class Site(NamedTuple):
     lost_bytes: int
     lost_under: str
     retainers: str
+    holder: str
+    holder_bytes: int
+    path: str
+    pool: str
+    taken: str
+    unreferenced_objects: int
+    unreferenced_bytes: int
+    orphaned_bytes: int
+    title: str
     stack: str
 
     @property
@@ -69,6 +79,10 @@ class Site(NamedTuple):
     @property
     def holders(self) -> list[str]:
         return self.retainers.split(";") if self.retainers else []
+
+    @property
+    def steps(self) -> list[str]:
+        return steps(self.path)
 
     @property
     def roots(self) -> dict[int, int]:
@@ -103,6 +117,10 @@ class Snapshot:
 
     # The module's last survey, which can be older than the sites.
     survey: Optional[Survey] = None
+    # Those of the last scan.
+    holders: Optional[Holders] = None
+    # Some lines of /proc/meminfo, in bytes. A saved table has none.
+    meminfo: dict[str, int] = field(default_factory=dict)
 
     @property
     def groups(self) -> list[Group]:

@@ -100,7 +100,7 @@ class Source:
         return self._count
 
     def snapshot(self, index: int, survey: bool = True) -> Snapshot:
-        """Without `survey`, a recording's is not read."""
+        """Without `survey`, a recording's survey and holders are not read."""
         index = range(self._count)[index]
         if isinstance(self._snapshots, list):
             return self._snapshots[index]

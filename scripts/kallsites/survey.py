@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from .frames import UNLOADED
+from .holders import steps
 from .text import moment
 
 INFERRED = "(inferred)"
@@ -32,6 +33,11 @@ class Group(NamedTuple):
     judged_bytes: int
     lost_objects: int
     lost_bytes: int
+    held_bytes: int
+    holder: str
+    holder_bytes: int
+    path: str
+    likely_title: str
     likely_stack: str
 
     @property
@@ -64,6 +70,15 @@ class Group(NamedTuple):
         if self.candidates:
             return f"likely {self.candidates.replace(';', ' or ')}"
         return self.pointers or UNKNOWN
+
+    @property
+    def title(self) -> str:
+        """As `function`, but past the wrappers of the likely stack."""
+        return f"likely {self.likely_title}" if self.likely_title else self.function
+
+    @property
+    def steps(self) -> list[str]:
+        return steps(self.path)
 
     @property
     def shown_frames(self) -> list[str]:

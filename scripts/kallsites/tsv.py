@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The one reader of sites.tsv and survey.tsv."""
+"""The one reader of sites.tsv, survey.tsv and holders.tsv."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import Error, migrate
+from .holders import Holder, Holders
 from .sites import KINDS, Site, Snapshot
 from .survey import Group, Survey
 from .text import counted
@@ -23,11 +24,13 @@ MAX_FRAMES = 256
 MAX_NUMBER = (1 << 63) - 1
 MAX_TIME = 1 << 36
 PLAIN = bytes(range(0x20, 0x7f)) + b"\t\r\n"
-HEADER = re.compile(r"# kallsites (sites|survey) (\d{1,9})[ \t\r]*\n")
+HEADER = re.compile(r"# kallsites (sites|survey|holders) (\d{1,9})[ \t\r]*\n")
 # What tells a piece of a table from a shell's prompt.
 TABLE_TEXT = re.compile(r"\t(?:slab|page|vmalloc|percpu)\t|\+0x[0-9a-f]+/0x"
-                        r"|# kallsites (?:sites|survey) ")
-ROOTS = re.compile(r"(\d{1,19}:\d{1,19}:\d{1,19}(;|$))*")
+                        r"|\t(?:process|variable|mount|namespace|cgroup|queue|shared)\t"
+                        r"|# kallsites (?:sites|survey|holders) ")
+LISTS = {"lost_under": re.compile(r"(\d{1,19}:\d{1,19}:\d{1,19}(;|$))*"),
+         "parts": re.compile(r"(g?\d{1,19}:\d{1,19}:\d{1,19}(;|$))*")}
 CHOICES = {"kind": KINDS, "context": ("task", "softirq", "hardirq"),
            **dict.fromkeys(("merged", "reclaimable", "estimated", "steady"), ("0", "1"))}
 
@@ -35,7 +38,7 @@ CHOICES = {"kind": KINDS, "context": ("task", "softirq", "hardirq"),
 @dataclass(frozen=True)
 class Layout:
     name: str
-    # A NamedTuple of the columns that are used. Its last field is a stack.
+    # A NamedTuple of the columns that are used. Its last field is a stack or a path.
     row: Any
     # The facts that a file must have.
     texts: tuple[str, ...]
@@ -51,7 +54,11 @@ class Layout:
 SITES = Layout("sites", Site, ("kernel", "state", "scan"),
                ("time", "recorded_seconds", "baseline_seconds", "intervals", "estimated",
                 "dropped", "missed_frees", "own_bytes", "rows"), migrate.ADDED)
-SURVEY = Layout("survey", Group, ("kernel", "survey", "scan"), ("time", "estimated", "rows"), {})
+SURVEY = Layout("survey", Group, ("kernel", "survey", "scan"), ("time", "estimated", "rows"),
+                migrate.ADDED_TO_SURVEY)
+HOLDERS = Layout("holders", Holder, ("kernel", "scan", "holders"),
+                 ("time", "held_bytes", "live_cgroups", "dying_cgroups", "unused_namespaces",
+                  "detached_mounts", "rows"), {})
 # A file has all of these or none.
 COVERAGE_FACTS = ("scan_judged_bytes", "scan_unjudged_bytes")
 
@@ -114,7 +121,7 @@ class Cursor:
             raise Error(f"line {number} follows the last of its "
                         f"{counted(len(rows), 'row')}; remove what was added")
         length = facts.get("last_stack_length")
-        whole = length == str(len(rows[-1].stack) if rows else 0)
+        whole = length == str(len(rows[-1][-1]) if rows else 0)
         if self.at > len(self.text):
             if not whole or not ends_in_stack:
                 raise Error(f"cut off: line {self.number} has no newline; copy the file again")
@@ -159,14 +166,15 @@ def converter(name: str, layout: Layout) -> Callable[[str], int | str]:
             raise ValueError("a whole number of at most 63 bits")
         return int(cell)
 
-    def roots(cell: str) -> str:
-        if not ROOTS.fullmatch(cell):
+    def listed(cell: str) -> str:
+        if not LISTS[name].fullmatch(cell):
             raise ValueError("a list of ID:OBJECTS:BYTES")
         return cell
 
-    if name == "lost_under":
-        return roots
-    if name in CHOICES:
+    if name in LISTS:
+        return listed
+    # A later module may know more kinds of holder.
+    if name in CHOICES and (name, layout.name) != ("kind", "holders"):
         return choice
     if layout.row.__annotations__[name] is int:
         return number
@@ -256,8 +264,17 @@ class Parser:
         """None for no text, and for the file of a module that has made no survey."""
         if not text:
             return None
-        facts, rows, _ = self._survey.parse(text)
-        return None if facts["survey"] == "none" else Survey(facts, rows)
+        facts, rows, missing = self._survey.parse(text)
+        migrate.upgrade_survey(survey := Survey(facts, rows), missing)
+        return None if facts["survey"] == "none" else survey
+
+    @staticmethod
+    def holders(text: str) -> Holders | None:
+        """None for no text, and for the file of a module whose last scan named none."""
+        if not text:
+            return None
+        facts, rows, _ = Table(HOLDERS, str).parse(text)
+        return None if facts["holders"] == "none" else Holders(facts, rows)
 
 
 def head(text: str) -> Snapshot:
@@ -277,20 +294,26 @@ def without_sites(survey: Survey | None) -> Snapshot:
 
 
 def parse(text: str) -> Snapshot:
-    """A sites.tsv, a survey.tsv, or one of each in either order."""
-    first = HEADER.search(text, 0, MAX_LINE)
-    name, other = ("survey", "sites") if first and first[1] == "survey" else ("sites", "survey")
-    cut = text.find(f"\n# kallsites {other} ") + 1 or len(text)
-    parts, parser = {name: text[:cut], other: text[cut:]}, Parser()
+    """A sites.tsv, a survey.tsv or both, and perhaps a holders.tsv, in any order."""
+    header = HEADER.search(text, 0, MAX_LINE)
+    first = header[1] if header else "sites"
+    starts = {name: at + 1 for name in ("sites", "survey", "holders")
+              if name != first and (at := text.find(f"\n# kallsites {name} ")) >= 0} | {first: 0}
+    cuts = sorted([*starts.values(), len(text)])
+    parser = Parser()
 
-    def parsed(part: str) -> Any:
+    def parsed(name: str) -> Any:
+        if name not in starts:
+            return None
         try:
-            return getattr(parser, part)(parts[part])
+            return getattr(parser, name)(text[starts[name]:cuts[cuts.index(starts[name]) + 1]])
         except Error as error:
-            raise (Error(f"in its {part}.tsv: {error}") if part == other else error) from None
+            raise (error if name == first else Error(f"in its {name}.tsv: {error}")) from None
 
-    if name == "survey" and not parts["sites"]:
-        return without_sites(parsed("survey"))
-    snapshot: Snapshot = parsed("sites")
-    snapshot.survey = parsed("survey")
+    if list(starts) == ["holders"]:
+        raise Error("a holders.tsv says too little alone; join it to the sites.tsv and survey.tsv "
+                    "of the same scan with cat")
+    snapshot: Snapshot = parsed("sites") or without_sites(parsed("survey"))
+    snapshot.survey = snapshot.survey or parsed("survey")
+    snapshot.holders = parsed("holders")
     return snapshot
