@@ -30,6 +30,14 @@ def counted(count: int, noun: str, sign: str = "") -> str:
     return f"{count:{sign},} {noun}{'' if abs(count) == 1 else 's'}"
 
 
+def duration(seconds: int) -> str:
+    """In the largest unit of which there are at least two."""
+    for unit, length in (("year", 365 * 86400), ("day", 86400), ("hour", 3600), ("minute", 60)):
+        if seconds >= 2 * length:
+            return counted(round(seconds / length), unit)
+    return f"{seconds} s"
+
+
 def moment(seconds: int) -> str:
     return f"{datetime.fromtimestamp(seconds, timezone.utc):%Y-%m-%d %H:%M:%S} UTC"
 
