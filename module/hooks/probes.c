@@ -120,7 +120,7 @@ static int before_hiding(struct kretprobe_instance *instance, struct pt_regs *re
 	/* It is NULL once the probe is being removed. */
 	if (!kretprobe || container_of(kretprobe, struct ks_probe, kretprobe)->before(instance, regs))
 		return 1;
-	ks_note_return(instance, regs);
+	ks_note_return(kretprobe, regs);
 	return 0;
 }
 
@@ -129,11 +129,12 @@ static int after_hiding(struct kretprobe_instance *instance, struct pt_regs *reg
 	struct kretprobe *kretprobe = get_kretprobe(instance);
 	unsigned long ip = instruction_pointer(regs);
 
+	if (!kretprobe)
+		return 0;
 	instruction_pointer_set(regs, ks_hidden_return(instance));
-	if (kretprobe)
-		container_of(kretprobe, struct ks_probe, kretprobe)->on_return(instance, regs);
+	container_of(kretprobe, struct ks_probe, kretprobe)->on_return(instance, regs);
 	instruction_pointer_set(regs, ip);
-	ks_forget_return(instance, regs);
+	ks_forget_return(kretprobe, instance, regs);
 	return 0;
 }
 
@@ -215,7 +216,7 @@ static void release(struct ks_probe *probe)
 	if (probe->on_return) {
 		unregister_kretprobe(&probe->kretprobe);
 		if (!KS_PROBES_ARE_TRANSPARENT)
-			ks_forget_returns();
+			ks_forget_returns(&probe->kretprobe);
 		missed_by_detached += missed(probe);
 		ks_budget_refund(&ks_budget, pool_bytes(probe));
 	}

@@ -11,11 +11,12 @@
 #include "kernel/compat.h"
 
 /* Only without %KS_PROBES_ARE_TRANSPARENT: for the two handlers of a return probe. */
-void ks_note_return(struct kretprobe_instance *instance, struct pt_regs *regs);
+void ks_note_return(const struct kretprobe *probe, struct pt_regs *regs);
 unsigned long ks_hidden_return(struct kretprobe_instance *instance);
-void ks_forget_return(struct kretprobe_instance *instance, struct pt_regs *regs);
-/* Likewise: after a probe is removed, which leaves its pending returns without a handler. */
-void ks_forget_returns(void);
+void ks_forget_return(const struct kretprobe *probe, struct kretprobe_instance *instance,
+		      struct pt_regs *regs);
+/* Likewise: after @probe is removed, which leaves its pending returns without a handler. */
+void ks_forget_returns(const struct kretprobe *probe);
 /* Likewise. @word unless there is a note for @frame. */
 unsigned long ks_noted_return(unsigned long frame, unsigned long word);
 
