@@ -80,6 +80,13 @@ static void print_kinds(const struct lines *lines, const char *name, const char 
 	seq_puts(lines->out, ".\n");
 }
 
+static void print_selftest(const struct lines *lines)
+{
+	print_kinds(lines, "selftest",
+		    "These kinds of memory failed the self-test on this kernel, and are not recorded",
+		    lines->snapshot->config.selftest.failed_kinds);
+}
+
 static void print_omissions(const struct lines *lines)
 {
 	const struct ks_config *config = &lines->snapshot->config;
@@ -89,9 +96,7 @@ static void print_omissions(const struct lines *lines)
 		say(lines, "stopped", "Recording is stopped.\n");
 	if (ks_config_filters(config))
 		print_filters(lines);
-	print_kinds(lines, "selftest",
-		    "These kinds of memory failed the self-test on this kernel, and are not recorded",
-		    failed);
+	print_selftest(lines);
 	print_kinds(lines, "untracked", "These kinds of memory are not recorded",
 		    ~(config->track | failed) & (BIT(KS_KINDS) - 1));
 	if (lines->snapshot->gaps && !ks_config_omits(config))
@@ -111,4 +116,9 @@ void ks_print_caveats(struct seq_file *out, const struct ks_snapshot *snapshot, 
 void ks_print_caveat_facts(struct seq_file *out, const struct ks_snapshot *snapshot)
 {
 	ks_print_caveats(out, snapshot, NULL);
+}
+
+void ks_print_selftest(struct seq_file *out, const struct ks_snapshot *snapshot, const char *prefix)
+{
+	print_selftest(&(struct lines){ out, snapshot, prefix });
 }

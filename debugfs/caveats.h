@@ -9,5 +9,7 @@
 void ks_print_caveats(struct seq_file *out, const struct ks_snapshot *snapshot, const char *prefix);
 /* All of them, as facts of sites.tsv. */
 void ks_print_caveat_facts(struct seq_file *out, const struct ks_snapshot *snapshot);
+/* Only that of a failed self-test, for reports without sites. It is a fact if @prefix is NULL. */
+void ks_print_selftest(struct seq_file *out, const struct ks_snapshot *snapshot, const char *prefix);
 
 #endif /* KS_CAVEATS_H */

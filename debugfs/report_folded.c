@@ -12,6 +12,10 @@ static int prepare(struct ks_snapshot *snapshot)
 /* The format has no comments, so a loss is a stack that weighs nothing. */
 static void head(struct seq_file *out, const struct ks_snapshot *snapshot)
 {
+	unsigned long failed = snapshot->config.selftest.failed_kinds, kind;
+
+	for_each_set_bit(kind, &failed, KS_KINDS)
+		seq_printf(out, "[incomplete: %s memory failed the self-test] 0\n", ks_kind_names[kind]);
 	if (snapshot->dropped)
 		seq_printf(out, "[incomplete: %lu allocations dropped] 0\n", snapshot->dropped);
 }

@@ -28,6 +28,9 @@ static void head(struct seq_file *out, const struct ks_snapshot *snapshot)
 		   hweight32(selftest->failed_kinds) + selftest->walk_failed, selftest->passed,
 		   selftest->not_run);
 	seq_printf(out, "selftest_microseconds %u\n", selftest->microseconds);
+	for (i = 0; i < KS_KINDS; i++)
+		seq_printf(out, "selftest_failed_%s %d\n", ks_kind_names[i],
+			   !!(selftest->failed_kinds & BIT(i)));
 	for (i = 0; i < KS_STATS; i++)
 		seq_printf(out, "%s %lu\n", ks_stat_names[i], snapshot->stats.counts[i]);
 	seq_printf(out, "scan_objects %u\nscan_passes %u\nscan_milliseconds %llu\n",

@@ -42,6 +42,7 @@ static void head(struct seq_file *out, const struct ks_snapshot *snapshot)
 {
 	const struct lists *lists = snapshot->extra;
 
+	ks_print_selftest(out, snapshot, "");
 	if (!ks_print_last_survey(out, snapshot))
 		return;
 	ks_print_usage(out, &snapshot->survey->usage, lists->caches, KS_RAM_KINDS);

@@ -63,6 +63,7 @@ static void head(struct seq_file *out, const struct ks_snapshot *snapshot)
 	else
 		seq_puts(out, "none");
 	seq_putc(out, '\n');
+	ks_print_selftest(out, snapshot, NULL);
 	print_usage(out, survey, lists->caches);
 	ks_tsv_end_facts(out, last ? last->key.context : NULL, rows, COLUMNS);
 }

@@ -138,7 +138,8 @@ class Snapshot:
     def survey_notes(self) -> list[str]:
         """What a reader of the groups must know."""
         overlap = "Sites that are estimates count some objects of groups too; do not add them up."
-        notes = self.survey.notes() if self.survey else []
+        notes = [note for note in (self.survey.notes() if self.survey else [])
+                 if note != self.facts.get("caveat_selftest")]
         return notes + [overlap] * bool(self.groups and self.number("estimated"))
 
     def number(self, fact: str) -> int:
