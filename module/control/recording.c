@@ -25,6 +25,8 @@ int ks_config_apply(struct ks_config *draft)
 	/* Some user pages are known only by their stacks. */
 	if (draft->active & BIT(KS_USER))
 		draft->active |= BIT(KS_PAGE);
+	if (draft->records_own)
+		draft->active &= ~draft->selftest.tried_kinds;
 	draft->quick = draft->split || draft->verify_stacks || ks_config_selects(draft) ||
 		       draft->selftest.walk_failed ? 0 : draft->active;
 	draft->named = draft->filter_module.count || draft->filter_function.count ||
@@ -122,4 +124,17 @@ void ks_recording_check(void)
 {
 	if (ks_probes_disarmed())
 		ks_profile_note_gap(ks_profile_locked());
+}
+
+unsigned long ks_recording_stats(struct ks_stats *stats)
+{
+	struct ks_profile *profile = ks_profile_locked();
+	unsigned long dropped = 0;
+	unsigned int i;
+
+	ks_profile_read_stats(profile, stats);
+	stats->counts[KS_DROP_PROBE_MISSED] += ks_probes_missed() - profile->earlier_probe_misses;
+	for (i = 0; i < KS_DROP_REASONS; i++)
+		dropped += stats->counts[i];
+	return dropped;
 }

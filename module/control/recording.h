@@ -16,5 +16,7 @@ void ks_recording_end(void);
 ks_merge_follow_t ks_recording_follow_sites;
 /* Look for a gap in the recording that no setting has caused. */
 void ks_recording_check(void);
+/* The profile's counts, with the return probes that the kernel skipped. Returns all drops. */
+unsigned long ks_recording_stats(struct ks_stats *stats);
 
 #endif /* KS_RECORDING_H */

@@ -28,37 +28,28 @@ enum outcome {
 	WRONG_SIZE,
 	WRONG_STACK,
 	PAGES_SEEN,
+	STILL_COUNTED,
 	FREE_UNSEEN,
 };
 
-static const char *const complaints[] __initconst = {
+static const char *const complaints[] = {
 	[UNSEEN]	= "was not seen",
 	[SEEN_TWICE]	= "was seen twice",
 	[WRONG_SIZE]	= "got the wrong size",
 	[WRONG_STACK]	= "got the wrong stack",
 	[PAGES_SEEN]	= "had its pages counted as well",
+	[STILL_COUNTED]	= "still counted as the kernel's",
 	[FREE_UNSEEN]	= "was not seen to be freed",
 };
 
-static u64 __init entry_at(unsigned long address)
+static u64 entry_at(unsigned long address)
 {
 	guard(irqsave)();
 	return ks_objects_find(&ks_profile_locked()->objects, address);
 }
 
-static unsigned long __init count(enum ks_stat first, enum ks_stat last)
-{
-	struct ks_stats stats;
-	unsigned long sum = 0;
-
-	ks_profile_read_stats(ks_profile_locked(), &stats);
-	while (first <= last)
-		sum += stats.counts[first++];
-	return sum;
-}
-
 /* A BPF program or a return probe on the allocator puts its trampoline in front of the caller. */
-static bool __init stack_can_be_judged(const struct ks_context *context)
+static bool stack_can_be_judged(const struct ks_context *context)
 {
 	unsigned long flags;
 
@@ -68,9 +59,9 @@ static bool __init stack_can_be_judged(const struct ks_context *context)
 }
 
 /* The trial's function has returned, but the frames beyond its caller are still there. */
-static bool __init stack_is_right(const struct ks_context *context, unsigned long caller)
+static bool stack_is_right(const struct ks_context *context, unsigned long caller)
 {
-	static unsigned long list[LIST_ROOM] __initdata;
+	static unsigned long list[LIST_ROOM];
 	unsigned int length, at = 0, frame;
 	unsigned long flags;
 
@@ -89,14 +80,14 @@ static bool __init stack_is_right(const struct ks_context *context, unsigned lon
 	return true;
 }
 
-static bool __init pages_are_recorded(const void *memory)
+static bool pages_are_recorded(const void *memory)
 {
 	unsigned long pfn = memory ? ks_pfn_of((unsigned long)memory) : KS_NOT_RAM;
 
 	return pfn != KS_NOT_RAM && entry_at((unsigned long)compound_head(pfn_to_page(pfn)));
 }
 
-static enum outcome __init judge_record(const struct ks_trial *trial, const struct ks_round *round)
+static enum outcome judge_record(const struct ks_trial *trial, const struct ks_round *round)
 {
 	u64 entry = entry_at(round->address);
 	const struct ks_site *site;
@@ -115,33 +106,43 @@ static enum outcome __init judge_record(const struct ks_trial *trial, const stru
 	return pages_are_recorded(round->memory) ? PAGES_SEEN : PASSED;
 }
 
-static noinline enum outcome __init run_round(const struct ks_trial *trial, struct kmem_cache *cache)
+static enum outcome judge_cession(const struct ks_trial *trial, struct ks_round *round)
 {
-	struct ks_round round = { .cache = cache };
-	unsigned long missed = count(KS_MISSED_FREES, KS_MISSED_FREES);
-	unsigned long dropped = count(0, KS_DROP_REASONS - 1);
+	if (!trial->cede(round))
+		return NOT_RUN;
+	return entry_at(round->address) ? STILL_COUNTED : PASSED;
+}
+
+static noinline enum outcome run_round(const struct ks_trial *trial, const struct ks_fixture *fixture)
+{
+	struct ks_round round = { .cache = fixture->cache, .inode = fixture->inode };
+	struct ks_stats before, after;
+	unsigned long dropped = ks_recording_stats(&before);
 	enum outcome outcome;
 
 	trial->get(&round);
 	if (!round.objects[0])
 		return NOT_RUN;
 	outcome = judge_record(trial, &round);
-	if (outcome == UNSEEN && (count(0, KS_DROP_REASONS - 1) != dropped || ks_probes_disarmed()))
+	dropped = ks_recording_stats(&after) - dropped;
+	if (outcome == UNSEEN && (dropped || ks_probes_disarmed()))
 		outcome = NOT_RUN;
-	else if (count(KS_MISSED_FREES, KS_MISSED_FREES) != missed)
+	else if (after.counts[KS_MISSED_FREES] != before.counts[KS_MISSED_FREES])
 		outcome = SEEN_TWICE;
+	else if (outcome == PASSED && trial->cede)
+		outcome = judge_cession(trial, &round);
 	trial->put(&round);
 	return outcome ?: entry_at(round.address) ? FREE_UNSEEN : PASSED;
 }
 
 /* Returns the first complaint, as a missed free makes the next round look wrong too. */
-static enum outcome __init run_trial(const struct ks_trial *trial, struct kmem_cache *cache)
+static enum outcome run_trial(const struct ks_trial *trial, const struct ks_fixture *fixture)
 {
 	unsigned int passed = 0, failed = 0, not_run = 0;
 	enum outcome outcome, first = PASSED;
 
 	while (passed < ROUNDS) {
-		outcome = run_round(trial, cache);
+		outcome = run_round(trial, fixture);
 		if (outcome == PASSED) {
 			passed++;
 			continue;
@@ -160,115 +161,197 @@ static enum outcome __init run_trial(const struct ks_trial *trial, struct kmem_c
 	return PASSED;
 }
 
-/* Only this task is recorded, with no other filter or rule, and our own code counts. */
-static int __init apply_for_test(const struct ks_selftest *result, unsigned int track)
+/*
+ * Only this task is recorded, with no other filter or rule, and our own code counts.
+ * A sample of 1 misses nothing, and unlike 0 it leaves the Bloom filter of use.
+ */
+static int apply_for_test(const struct ks_config *settings, unsigned int track)
 {
 	struct ks_config *draft = ks_config_draft();
-	unsigned long max_memory = draft->max_memory;
+	bool samples = draft->sample;
 
 	ks_config_set_defaults(draft);
-	draft->max_memory = max_memory;
+	draft->max_memory = settings->max_memory;
 	draft->track = track;
+	draft->sample = samples;
 	draft->filter_pid = current->pid;
 	draft->records_own = true;
-	draft->selftest = *result;
+	draft->selftest = settings->selftest;
 	return ks_config_apply(draft);
 }
 
-static int __init attach_all(struct ks_selftest *result)
+static int apply_settings(const struct ks_config *settings, bool recording)
 {
-	unsigned int wanted = ks_config_locked()->track, attached = 0, kind;
+	struct ks_config *draft = ks_config_draft();
+	unsigned int parity = draft->parity;
 
-	if (wanted & BIT(KS_USER))
-		wanted |= BIT(KS_PAGE);
+	*draft = *settings;
+	draft->parity = parity;
+	draft->recording = recording;
+	return ks_config_apply(draft);
+}
+
+/*
+ * Attach all that @settings need, so that no later step can fail, and any other kind that
+ * has not been tried. Returns the kinds that are attached, or an error.
+ */
+static int attach(struct ks_config *settings)
+{
+	unsigned int needed = ks_probes_kinds(settings->track), attached = 0, kind;
+	struct ks_selftest *result = &settings->selftest;
+
 	for (kind = 0; kind < KS_KINDS; kind++) {
-		int err = ks_probes_attach(BIT(kind));
+		bool tried = result->tried_kinds & BIT(kind);
+		int err;
 
+		if (result->failed_kinds & BIT(kind) || (tried && !(needed & BIT(kind))))
+			continue;
+		err = ks_probes_attach(BIT(kind));
 		if (!err) {
 			attached |= BIT(kind);
-		} else if (err == -ENOENT || err == -EINVAL) {
+		} else if (!tried && (err == -ENOENT || err == -EINVAL)) {
 			/* The function is not there, or cannot be traced. */
 			pr_warn("self-test: %s memory is not recorded\n", ks_kind_names[kind]);
 			result->failed_kinds |= BIT(kind);
-		} else if (wanted & BIT(kind)) {
+		} else if (needed & BIT(kind)) {
 			return err;
 		}
 	}
-	return apply_for_test(result, attached);
+	return attached;
 }
 
-static int __init run_trials(struct ks_selftest *result, struct kmem_cache *cache)
+/* Our walk is to blame for a wrong stack only if the kernel's unwinder does better. */
+static enum outcome retry_with_unwinder(struct ks_config *settings, const struct ks_trial *trial,
+					const struct ks_fixture *fixture)
 {
+	enum outcome outcome = WRONG_STACK;
+
+	settings->selftest.walk_failed = true;
+	if (!apply_for_test(settings, ks_config_locked()->track))
+		outcome = run_trial(trial, fixture);
+	if (outcome == WRONG_STACK)
+		settings->selftest.walk_failed = false;
+	else
+		pr_warn("self-test: %s %s, so the kernel's unwinder does every walk\n", trial->name,
+			complaints[WRONG_STACK]);
+	return outcome;
+}
+
+static int run_trials(struct ks_config *settings, const struct ks_fixture *fixture)
+{
+	struct ks_selftest *result = &settings->selftest;
 	const struct ks_trial *trial = ks_trials;
 	int err = 0;
 
-	while (trial->name && !err) {
-		enum outcome outcome = ks_config_locked()->track & BIT(trial->kind) ?
-				       run_trial(trial, cache) : NOT_RUN;
-		enum ks_kind culprit = outcome == PAGES_SEEN ? KS_PAGE : trial->kind;
+	while (trial < ks_trials + ks_trial_count && !err) {
+		enum outcome outcome = ks_config_locked()->active & BIT(trial->kind) ?
+				       run_trial(trial, fixture) : NOT_RUN;
+		enum ks_kind culprit;
 
+		if (outcome == WRONG_STACK && KS_OWN_WALK && !result->walk_failed)
+			outcome = retry_with_unwinder(settings, trial, fixture);
 		if (outcome <= NOT_RUN) {
-			result->passed += outcome == PASSED;
-			result->not_run += outcome == NOT_RUN;
+			result->passed += outcome == PASSED && !trial->stands_in;
 			trial++;
 			continue;
 		}
-		if (outcome == WRONG_STACK && KS_OWN_WALK && !result->walk_failed) {
-			pr_warn("self-test: %s %s, so the kernel's unwinder does every walk\n",
-				trial->name, complaints[outcome]);
-			result->walk_failed = true;
-		} else {
-			pr_warn("self-test: %s %s, so %s memory is not recorded\n", trial->name,
-				complaints[outcome], ks_kind_names[culprit]);
-			result->failed_kinds |= BIT(culprit);
-		}
-		/* Then the same trial again. */
-		err = apply_for_test(result, ks_config_locked()->track);
+		culprit = outcome == PAGES_SEEN ? KS_PAGE : trial->kind;
+		pr_warn("self-test: %s %s, so %s memory is not recorded\n", trial->name,
+			complaints[outcome], ks_kind_names[culprit]);
+		result->failed_kinds |= BIT(culprit);
+		/* Then the same trial again, if its kind is still on. */
+		err = apply_for_test(settings, ks_config_locked()->track);
 	}
+	result->not_run = ks_trial_count - result->passed;
 	return err;
 }
 
-/* Another cache may get its address, so its end must make the trails void. */
-static void __init destroy_cache(struct ks_selftest *result, struct kmem_cache *cache)
+/* Another cache may get the address of the fixture's, so its end must make the trails void. */
+static void destroy_fixture(struct ks_selftest *result, struct ks_fixture *fixture)
 {
 	u64 generation = atomic64_read(&ks_generation);
 
-	kmem_cache_destroy(cache);
+	ks_fixture_destroy(fixture);
 	if (ks_config_locked()->active & BIT(KS_SLAB) && generation == atomic64_read(&ks_generation)) {
 		pr_warn("self-test: kmem_cache_destroy was not seen, so slab memory is not recorded\n");
 		result->failed_kinds |= BIT(KS_SLAB);
 	}
 }
 
-/* A cache with a constructor is never merged, so its first object needs a new slab. */
-static void construct(void *object)
+/* While nothing is recorded. Unlike a reset, this needs no room for a second profile. */
+static void erase_trials(unsigned int kinds, const struct ks_stats *before)
 {
+	struct ks_profile *profile = ks_profile_locked();
+	struct ks_stats now;
+	unsigned int i;
+
+	ks_forget_kinds(profile, kinds, ks_recording_follow_sites);
+	ks_profile_read_stats(profile, &now);
+	for (i = 0; i < KS_STATS; i++)
+		this_cpu_sub(profile->stats->counts[i], now.counts[i] - before->counts[i]);
+}
+
+static int try_and_apply(struct ks_config *settings)
+{
+	struct ks_selftest *result = &settings->selftest;
+	unsigned int old_track = ks_config_locked()->track, on_trial;
+	ktime_t began = ktime_get();
+	struct ks_fixture fixture;
+	struct ks_stats before;
+	int attached, err;
+
+	ks_profile_read_stats(ks_profile_locked(), &before);
+	attached = attach(settings);
+	err = attached < 0 ? attached : ks_fixture_create(&fixture);
+	if (err) {
+		ks_probes_detach_except(old_track);
+		return err;
+	}
+	on_trial = attached & ~result->tried_kinds;
+	/* The trials of the page cache expect a record to end, not to become a user page's. */
+	if (on_trial & BIT(KS_PAGE))
+		old_track &= ~BIT(KS_USER);
+	err = apply_for_test(settings, old_track | attached) ?: run_trials(settings, &fixture);
+	destroy_fixture(result, &fixture);
+	result->tried_kinds |= on_trial | result->failed_kinds;
+
+	err = err ?: apply_settings(settings, false);
+	if (err)
+		return err;
+	erase_trials(on_trial, &before);
+	result->microseconds += ktime_us_delta(ktime_get(), began);
+	return apply_settings(settings, settings->recording);
+}
+
+int ks_selftest_and_apply(struct ks_config *draft)
+{
+	struct ks_config *settings;
+	int err;
+
+	if (!ks_profile_locked() || !(ks_probes_kinds(draft->track) & ~draft->selftest.tried_kinds))
+		return ks_config_apply(draft);
+	/* The test's own configs take the place of @draft. */
+	settings = ks_budget_alloc(&ks_budget, sizeof(*settings));
+	if (!settings)
+		return -ENOMEM;
+	*settings = *draft;
+	err = try_and_apply(settings);
+	ks_budget_free(&ks_budget, settings, sizeof(*settings));
+	return err;
 }
 
 int __init ks_selftest(void)
 {
-	static struct ks_config settings __initdata;
-	struct ks_selftest result = {};
-	struct kmem_cache *cache;
-	struct ks_config *draft;
-	ktime_t began;
-	int err;
+	struct ks_profile *profile = ks_profile_locked();
+	int err = ks_selftest_and_apply(ks_config_draft());
 
-	settings = *ks_config_locked();
-	cache = kmem_cache_create("kallsites_selftest", KS_TRIAL_SIZE, 0, 0, construct);
-	if (!cache)
-		return -ENOMEM;
-	err = attach_all(&result);
-	began = ktime_get();
-	err = err ?: run_trials(&result, cache);
-	result.microseconds = ktime_us_delta(ktime_get(), began);
-	destroy_cache(&result, cache);
 	if (err)
 		return err;
-
-	draft = ks_config_draft();
-	settings.parity = draft->parity;
-	settings.selftest = result;
-	*draft = settings;
-	return ks_config_apply(draft) ?: ks_recording_reset();
+	/* The recording begins only now. */
+	ks_profile_baseline(profile);
+	profile->created = profile->baseline;
+	profile->gaps = ks_config_omits(ks_config_locked());
+	profile->earlier_probe_misses = ks_probes_missed();
+	ks_meminfo_read(&profile->meminfo);
+	return 0;
 }

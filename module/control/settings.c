@@ -5,7 +5,7 @@
 #include <linux/threads.h>
 
 #include "kernel/cgroup.h"
-#include "recording.h"
+#include "selftest.h"
 #include "settings.h"
 
 #define MIN_MEMORY SZ_16M
@@ -162,7 +162,7 @@ static int set(const char *input, const struct kernel_param *param)
 	if (valid && setting->kept)
 		strscpy(draft->texts[setting->kept], text, sizeof(text));
 	if (valid && setting->parse(setting, draft, text))
-		err = ks_config_apply(draft);
+		err = ks_selftest_and_apply(draft);
 	else
 		err = ks_input_refuse(param->name, input, setting->accepted);
 	mutex_unlock(&ks_lock);

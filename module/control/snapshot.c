@@ -2,7 +2,6 @@
 #include <linux/err.h>
 #include <linux/sort.h>
 
-#include "hooks/probes.h"
 #include "record/entry.h"
 #include "record/profile.h"
 #include "recording.h"
@@ -109,17 +108,6 @@ static int count_inexact(struct ks_site *site, void *arg)
 	return 0;
 }
 
-static void collect_stats(struct ks_snapshot *snapshot)
-{
-	unsigned long *counts = snapshot->stats.counts;
-	unsigned int i;
-
-	ks_profile_read_stats(snapshot->profile, &snapshot->stats);
-	counts[KS_DROP_PROBE_MISSED] += ks_probes_missed() - snapshot->profile->earlier_probe_misses;
-	for (i = 0; i < KS_DROP_REASONS; i++)
-		snapshot->dropped += counts[i];
-}
-
 static int collect(struct ks_snapshot *snapshot, unsigned int parts)
 {
 	struct ks_profile *profile = ks_profile_get();
@@ -128,7 +116,7 @@ static int collect(struct ks_snapshot *snapshot, unsigned int parts)
 	snapshot->profile = profile;
 	snapshot->config = *ks_config_locked();
 	snapshot->sampled = snapshot->config.sample;
-	collect_stats(snapshot);
+	snapshot->dropped = ks_recording_stats(&snapshot->stats);
 	snapshot->meminfo_before = profile->meminfo;
 	snapshot->own_bytes = atomic_long_read(&ks_budget.used);
 	snapshot->time = ktime_get_real_seconds();

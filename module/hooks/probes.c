@@ -27,9 +27,14 @@ static struct ks_probe *next_probe(struct ks_probe *probe, unsigned int *kind)
 #define for_each_probe(probe, kind) \
 	for (kind = 0, probe = lists[0]; probe; probe = next_probe(probe, &(kind)))
 
+unsigned int ks_probes_kinds(unsigned int track)
+{
+	return track & BIT(KS_USER) ? (track & ~BIT(KS_USER)) | BIT(KS_PAGE) : track;
+}
+
 static bool wanted(unsigned int track, enum ks_kind kind)
 {
-	return track & BIT(kind) || (kind == KS_PAGE && track & BIT(KS_USER));
+	return ks_probes_kinds(track) & BIT(kind);
 }
 
 /* Those of pages, the page cache and per-CPU memory are not exported. */
@@ -290,4 +295,31 @@ bool ks_probes_disarmed(void)
 		    !ks_kprobe_is_armed(&probe->kretprobe.kp))
 			return true;
 	return false;
+}
+
+int ks_probes_simulate(const char *function, void *argument, void *result)
+{
+	struct kretprobe_instance *instance;
+	struct pt_regs regs = {};
+	struct ks_probe *probe;
+	unsigned int kind;
+
+	for_each_probe(probe, kind)
+		if (probe->attached && probe->on_return && !strcmp(probe->name, function))
+			break;
+	if (!probe)
+		return -ENOENT;
+	instance = kzalloc(sizeof(*instance) + probe->data_size, GFP_KERNEL | __GFP_NOWARN);
+	if (!instance)
+		return -ENOMEM;
+
+	preempt_disable();
+	ks_set_first_argument(&regs, (unsigned long)argument);
+	if (!probe->before(instance, &regs)) {
+		regs_set_return_value(&regs, (unsigned long)result);
+		probe->on_return(instance, &regs);
+	}
+	preempt_enable();
+	kfree(instance);
+	return 0;
 }

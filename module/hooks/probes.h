@@ -59,6 +59,8 @@ extern struct ks_probe ks_page_probes[];
 extern struct ks_probe ks_vmalloc_probes[];
 extern struct ks_probe ks_percpu_probes[];
 
+/* The kinds whose probes @track needs. User pages are seen by those of all pages. */
+unsigned int ks_probes_kinds(unsigned int track);
 /* Under ks_lock; @track is as in the config. A failure is logged, and may leave some attached. */
 int ks_probes_attach(unsigned int track);
 /* Under ks_lock. Returns once no handler of a detached probe runs. */
@@ -69,5 +71,10 @@ void ks_probes_exit(void);
 unsigned long ks_probes_missed(void);
 /* Under ks_lock. Whether root has switched off all kprobes, and some of ours with them. */
 bool ks_probes_disarmed(void);
+/*
+ * Under ks_lock. Run the handlers of the return probe on @function, as if that had been
+ * given @argument first and had returned @result. They must look at nothing else.
+ */
+int ks_probes_simulate(const char *function, void *argument, void *result);
 
 #endif /* KS_PROBES_H */

@@ -42,8 +42,9 @@ enum ks_text_setting {
 	KS_TEXTS
 };
 
-/* What the self-test at load has found. */
+/* What the self-test has found. */
 struct ks_selftest {
+	unsigned int tried_kinds;
 	unsigned int failed_kinds;	/* which are never tracked */
 	bool walk_failed;		/* so the kernel's unwinder does every walk */
 	unsigned int passed;
@@ -60,7 +61,7 @@ struct ks_config {
 	unsigned int parity;	/* differs from that of the config before */
 
 	struct ks_selftest selftest;
-	bool records_own;	/* during the self-test */
+	bool records_own;	/* during the self-test, and only of the kinds on trial */
 
 	bool recording;
 	unsigned int track;

@@ -109,12 +109,16 @@ typedef unsigned long ks_alloc_pages_bulk_t(gfp_t, int, nodemask_t *, int, struc
 #ifdef KS_HAVE_REPLACE_FOLIO
 #define KS_REPLACE_PAGE_CACHE	replace_page_cache_folio
 typedef void ks_replace_page_cache_t(struct folio *, struct folio *);
+#define ks_replace_cached_page(old, new, gfp) \
+	((void)(gfp), replace_page_cache_folio(page_folio(old), page_folio(new)), 0)
 #elif defined(KS_HAVE_REPLACE_GFP)
 #define KS_REPLACE_PAGE_CACHE	replace_page_cache_page
 typedef int ks_replace_page_cache_t(struct page *, struct page *, gfp_t);
+#define ks_replace_cached_page	replace_page_cache_page
 #else
 #define KS_REPLACE_PAGE_CACHE	replace_page_cache_page
 typedef void ks_replace_page_cache_t(struct page *, struct page *);
+#define ks_replace_cached_page(old, new, gfp) ((void)(gfp), replace_page_cache_page(old, new), 0)
 #endif
 
 /*

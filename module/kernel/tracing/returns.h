@@ -20,6 +20,15 @@ void ks_forget_returns(const struct kretprobe *probe);
 /* Likewise. @word unless there is a note for @frame. */
 unsigned long ks_noted_return(unsigned long frame, unsigned long word);
 
+static inline void ks_set_first_argument(struct pt_regs *regs, unsigned long value)
+{
+#ifdef CONFIG_ARM64
+	regs->regs[0] = value;
+#else
+	regs->di = value;
+#endif
+}
+
 /*
  * A probe knows a call by the slot of its return address on x86. On arm64 it goes by
  * the caller's frame pointer, which is saved below that slot.
