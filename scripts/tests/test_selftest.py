@@ -2,7 +2,6 @@
 """The module proves its hooks when it loads, and switches off what fails."""
 
 import re
-import shutil
 
 import pytest
 
@@ -62,14 +61,16 @@ def test_no_setting_spoils_a_trial_or_is_lost(vm, name, value):
 
 def with_hook_on(vm, function, instead):
     """A module that hooks the function `instead`, just as if `function` had been inlined."""
-    module, strings = vm.share / "broken.ko", vm.share / "strings"
-    shutil.copy(vm.module("kallsites"), module)
-    run("objcopy", "--dump-section", f".rodata.str1.1={strings}", module)
+    sound = vm.module("kallsites")
+    image = bytearray(sound.read_bytes())
     old, new = (f"\0{name}".encode().ljust(len(function) + 2, b"\0")
                 for name in (function, instead))
-    text = strings.read_bytes()
-    assert old in text
-    module.write_bytes(module.read_bytes().replace(text, text.replace(old, new)))
+    for offset, size in re.findall(r" \.rodata\S* +PROGBITS +\w+ (\w+) (\w+)",
+                                   run("readelf", "-SW", sound)):
+        section = slice(int(offset, 16), int(offset, 16) + int(size, 16))
+        image[section] = image[section].replace(old, new)
+    assert image != sound.read_bytes()
+    (vm.share / "broken.ko").write_bytes(image)
     return "/share/broken.ko"
 
 
