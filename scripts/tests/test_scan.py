@@ -159,6 +159,15 @@ def test_references_in_disguise_hold_their_objects(vm):
 
 
 @on_one_kernel
+def test_a_small_percpu_pointer_may_have_three_tag_bits(vm):
+    start(vm, plant(small_percpu=16))
+    found = Findings(vm)
+    site, = (site for site in found.of("small_percpu") if site.kind == "percpu")
+    assert (site.live_objects, site.held_bytes) == (16, site.live_bytes)
+    assert f"planted_tagged{OURS}" in found.retainers("small_percpu")
+
+
+@on_one_kernel
 def test_a_long_list_is_held_by_its_head_and_large_sets_are_many(vm):
     start(vm, plant(list=100_000, shared=5), max_retainers=2)
     found = Findings(vm)

@@ -4,6 +4,7 @@
 #include <linux/io.h>
 #include <linux/percpu.h>
 #include <linux/scatterlist.h>
+#include <linux/sizes.h>
 #include <linux/vmalloc.h>
 
 #include "planted.h"
@@ -12,6 +13,8 @@
 /* An odd stride reaches every alignment. */
 #define STRIDE		9
 #define STACK_BYTES	(2 * PAGE_SIZE)
+#define TAG		7UL
+#define MAX_SPARES	SZ_64K
 
 /* The first pointer lies across the end of a page. */
 #define PACKED_AT(n)	(planted_bytes + PAGE_SIZE - 3 + (n) * STRIDE)
@@ -21,8 +24,9 @@ static struct bio_vec planted_vectors[MAX_EACH];
 static struct scatterlist planted_scatterlist[MAX_EACH];
 static phys_addr_t planted_addresses[MAX_EACH];
 static void *planted_tops[MAX_EACH];
+static unsigned long planted_tagged[MAX_EACH];
 static void *planted_roomy;
-static unsigned int packed, vectors, scattered, addresses, tops;
+static unsigned int packed, vectors, scattered, addresses, tops, tagged;
 
 static noinline void planted_packed(void)
 {
@@ -66,6 +70,31 @@ static noinline void planted_top(void)
 		planted_tops[tops++] = stack + STACK_BYTES;
 }
 
+/*
+ * On x86 before 6.15, a pointer into the first per-CPU chunk is as small as a count. The
+ * holes of fuller chunks are handed out first, so fill those.
+ */
+static noinline void planted_small_percpu(void)
+{
+	long __percpu **spares = vmalloc(MAX_SPARES * sizeof(*spares));
+	unsigned int count = 0;
+
+	while (spares && tagged < MAX_EACH && count < MAX_SPARES) {
+		long __percpu *object = alloc_percpu(long);
+
+		if (object && (__force unsigned long)object < SZ_4G) {
+			planted_tagged[tagged++] = (__force unsigned long)object | TAG;
+			break;
+		}
+		spares[count++] = object;
+	}
+	while (count) {
+		free_percpu(spares[--count]);
+		WRITE_ONCE(spares[count], NULL);
+	}
+	vfree(spares);
+}
+
 /* Uses more of a slot than it asked for, as some drivers do. */
 static noinline void planted_in_roomy_slot(void)
 {
@@ -82,6 +111,7 @@ const struct planted_op planted_disguised_ops[] = {
 	PLANTED_OP(scattered),
 	PLANTED_OP(physical),
 	PLANTED_OP(top),
+	PLANTED_OP(small_percpu),
 	PLANTED_OP(in_roomy_slot),
 	{}
 };
@@ -103,6 +133,8 @@ void planted_disguised_exit(void)
 		kfree(phys_to_virt(planted_addresses[addresses]));
 	while (tops--)
 		vfree(planted_tops[tops] - STACK_BYTES);
+	while (tagged--)
+		free_percpu((void __percpu __force *)(planted_tagged[tagged] & ~TAG));
 	if (planted_roomy)
 		planted_free_chain(planted_slot_end(planted_roomy, ksize(planted_roomy)));
 	kfree(planted_roomy);
