@@ -29,6 +29,7 @@ MAX_SNAPSHOTS = 100_000
 MAX_VALUES = tsv.MAX_ROWS + 100_000
 MAX_STACKS = 10_000_000
 CHUNK = 1 << 16
+SITES_KEY = b', "sites": "'
 TIME = re.compile(r"^# time \d+$", re.M)
 # The tables that stand until a later snapshot replaces them.
 LASTING = ("survey", "holders")
@@ -135,7 +136,7 @@ def is_recording(start: bytes) -> bool:
 
 
 def has_few_values(data: bytearray) -> bool:
-    if sum(map(data.count, b",[{")) <= MAX_VALUES:
+    if len(data) <= MAX_VALUES or sum(map(data.count, b",[{")) <= MAX_VALUES:
         return True
     # Many of those may be inside strings.
     pieces = bytes(data).replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 2 * MAX_VALUES)
@@ -161,6 +162,14 @@ def checked_record(data: bytearray) -> dict[str, Any]:
     if not whole:
         raise Error("a snapshot is not in the recording format; get the original file")
     return dict(record)
+
+
+def without_sites(data: bytearray) -> bytearray:
+    """The text of `sites` is most of a snapshot, and an index has no use for it."""
+    start = data.find(SITES_KEY) + len(SITES_KEY)
+    end = data.find(b'"', start)
+    plain = len(SITES_KEY) <= start < end and data[end - 1] != ord("\\")
+    return data[:start] + data[end:] if plain else data
 
 
 class Reader:
@@ -192,7 +201,7 @@ class Reader:
         stack_bytes = 0
         lasting: dict[str, int] = {}
         for offset, data in found:
-            record = checked_record(data)
+            record = checked_record(without_sites(data))
             for stack in record["stacks"]:
                 self._stacks[str(len(self._stacks))] = stack
                 stack_bytes += len(stack)
