@@ -36,11 +36,13 @@ SCHEMA: dict[str, dict[str, tuple[int, str | list[str]]]] = {
 }
 # Sample type: its unit and column.
 VALUES = {"inuse_objects": ("count", "live_objects"), "inuse_space": ("bytes", "live_bytes"),
-          "alloc_objects": ("count", "allocs"), "grown_space": ("bytes", "grown_bytes"),
+          "alloc_objects": ("count", "allocs"), "alloc_space": ("bytes", "allocated_bytes"),
+          "grown_space": ("bytes", "grown_bytes"),
           "lost_objects": ("count", "lost_objects"), "lost_space": ("bytes", "lost_bytes")}
 # Groups have types of their own, so that no total mixes what was seen with what is inferred.
 GROUP_VALUES = {"inferred_objects": ("count", "objects"), "inferred_space": ("bytes", "bytes"),
                 "inferred_lost_space": ("bytes", "lost_bytes")}
+UNSIZED = "alloc_space is empty, as the module that made this did not count allocated bytes."
 MAX_NANOS = (1 << 63) - 1
 
 
@@ -73,15 +75,19 @@ def export(snapshot: Snapshot, lines: Lines) -> bytes:
     profile.period_type.type, profile.period_type.unit = strings["space"], strings["bytes"]
     profile.time_nanos = min(snapshot.number("time") * 10**9, MAX_NANOS)
     profile.duration_nanos = snapshot.number("recorded_seconds") * 10**9
+    unsized = any(s.allocs for s in snapshot.sites) and not any(
+        s.allocated_bytes for s in snapshot.sites)
     profile.comment.extend(strings[f"{snapshot.host or 'kallsites'}: {comment}"] for comment in
                            (f"kernel {snapshot.facts['kernel']}", snapshot.coverage(),
-                            *snapshot.caveats().values(), *snapshot.survey_notes()))
+                            *snapshot.caveats().values(), *snapshot.survey_notes(),
+                            *[UNSIZED] * unsized))
     profile.mapping.add(id=1, filename=strings["kernel"], has_functions=1)
 
     def add(entry: Entry, stack: list[str], values: list[int], **tags: str) -> None:
         sample = profile.sample.add(location_id=map(locations.__getitem__, stack), value=values)
         for key, value in (("kind", entry.kind), ("cache", entry.cache_title),
                            ("module", entry.module), ("host", snapshot.host),
+                           ("title", entry.title), ("holder", entry.holder),
                            ("estimated", "yes" if entry.estimated else "no"),
                            ("reclaimable", "yes" if entry.reclaimable else "no"), *tags.items()):
             if value:

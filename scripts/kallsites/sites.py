@@ -28,6 +28,7 @@ class Site(NamedTuple):
     live_bytes: int
     live_objects: int
     allocs: int
+    allocated_bytes: int
     peak_bytes: int
     grown_bytes: int
     grown_objects: int

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The exports, as their real consumers read them."""
 
+import json
 import re
 import subprocess
 import urllib.request
@@ -8,8 +9,13 @@ import urllib.request
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from command_kit import (HOSTILE, MARKED, eventually, group, groups, kallsites, many_sites, marked,
-                         pprof, sample, site, survey_tsv, tsv, unpacked, write_recording)
+from command_kit import (HOSTILE, MARKED, RELEASED, eventually, group, groups, kallsites,
+                         many_sites, marked, pprof, sample, site, survey_tsv, tsv, unpacked,
+                         write_recording)
+from view_kit import MOUNT, READER, held_sites, holders, holders_tsv, sites_tsv, write_held
+from vm.kernels import ROOT, run
+
+RULES = ROOT / "scripts/packaging/kallsites.rules.yml"
 
 
 def flat(*arguments):
@@ -52,7 +58,7 @@ def test_prometheus_is_valid_bounded_and_adds_up(tmp_path, sites):
     text = kallsites("export", "-f", "prometheus", tmp_path / "tsv")
     check_metrics(text)
     found = series(text)
-    assert len(found) <= 69 + 8 * 20 and total(found, "estimated") == 1
+    assert len(found) <= 96 + 11 * 20 and total(found, "estimated") == 1
     assert total(found, "filtered") == 1
     for scope in ("", "site_", "module_", "cache_"):
         assert total(found, f"{scope}live_bytes") == sum(s["live_bytes"] for s in sites)
@@ -140,3 +146,83 @@ def test_prometheus_bounds_groups_and_keeps_their_series(tmp_path):
     (label, _), = named(found, "drip")
     assert named(export([group("x", 2, "drip,f"), group("y", 3, "drip,g")]), "drip") == [
         (label, 5 * 2048)]
+
+
+def test_pprof_has_the_bytes_that_were_allocated_and_freed_again(tmp_path):
+    churn = site("churn", 0, allocs=50, allocated_bytes=3200)
+    (tmp_path / "tsv").write_text(sites_tsv([*held_sites(), churn]))
+    kallsites("export", "-f", "pprof", tmp_path / "tsv", "-o", pb := tmp_path / "pb")
+    assert flat("-sample_index=alloc_space", pb) == {"__alloc_skb": 2048 * 10**5, "churn": 3200}
+    assert flat("-tagfocus=holder=reader", "-tagignore=title=inet_create", pb) == {
+        "__alloc_skb": 48 << 20}
+    assert "alloc_space is empty" not in pprof("-comments", pb)
+    kallsites("export", "-f", "pprof", RELEASED / "sites.tsv", "-o", pb)
+    assert "alloc_space is empty" in pprof("-comments", pb)
+
+
+def test_prometheus_has_counters_and_titles(tmp_path):
+    (tmp_path / "tsv").write_text(sites_tsv(held_sites(), dropped=7, missed_frees=2))
+    text = kallsites("export", "-f", "prometheus", "--limit", 2, tmp_path / "tsv")
+    check_metrics(text)
+    found = series(text)
+    counts = dict(dropped_allocations=7, missed_frees=2, allocations=10**5, site_allocations=10**5,
+                  allocated_bytes=2048 * 10**5, site_allocated_bytes=2048 * 10**5)
+    assert set(re.findall(r"# TYPE kallsites_(\w+)_total counter", text)) == set(counts)
+    assert {name: total(found, f"{name}_total") for name in counts} == counts
+    assert total(found, "dropped_allocations") == 7 and "_created" not in text
+    assert {(s.labels["title"], s.labels["function"]) for s in found
+            if s.name == "kallsites_site_allocations_total"} == {
+        ("udp_sendmsg", "__alloc_skb"), ("Nic_Event [nic]", "kmemdup")}
+
+
+def test_prometheus_bounds_holders_and_sums_the_processes_of_a_name(tmp_path):
+    rows = holders() + [dict(holder=f"process {name}/{pid}", name=name, pid=pid, bytes=4096)
+                        for pid in range(500) for name in ("worker", f"job{pid}")]
+    (tmp_path / "tsv").write_text(sites_tsv(held_sites()) + holders_tsv(rows))
+    text = kallsites("export", "-f", "prometheus", "--limit", 3, tmp_path / "tsv")
+    check_metrics(text)
+    found = series(text)
+    assert {s.labels["holder"]: s.value for s in found if s.name == "kallsites_holder_bytes"} == {
+        "reader": 50 << 20, "worker": 500 * 4096, MOUNT: 409600, "(other)": 500 * 4096}
+    assert len([s for s in found if re.match("kallsites_(holder|dying|unused|detached)", s.name)]) \
+        == 3 * 3 + 7
+    assert total(found, "dying_cgroups") == 200 and READER not in text
+
+
+def test_the_alert_rules_fire_on_a_sick_hosts_exports_and_not_on_a_quiet_ones(tmp_path):
+    def exported(source):
+        return series(kallsites("export", "-f", "prometheus", source))
+
+    def inputs(found, instance, values):
+        return [dict(values=values(s), series="%s{%s}" % (s.name, ",".join(
+            f"{name}={json.dumps(value)}"
+            for name, value in dict(s.labels, job="node", instance=instance).items())))
+            for s in found]
+
+    def sick(s):
+        """Eight hours in which all is 30 times as large, and the packets keep coming."""
+        if s.labels.get("title") == "udp_sendmsg" or s.name.endswith("allocations_total"):
+            return f"0+{max(s.value, 1):.0f}x96"
+        scale = 30 if s.name.endswith(("_bytes", "_cgroups")) else "timestamp" not in s.name
+        return f"{s.value * scale:.0f}+0x96"
+
+    (tmp_path / "tsv").write_text(tsv(sample()) + survey_tsv(groups()))
+    alerts = dict(
+        KernelMemoryLost='title="Nic_Event [nic]"', KernelMemoryGrowing='title="udp_sendmsg"',
+        OldKernelMemoryLost='title="likely nic_event [nic]"', KernelMemoryHoarded='holder="reader"',
+        DyingCgroups="", KallsitesDropsAllocations="", KallsitesExportStale="")
+    assert set(re.findall(r"alert: (\w+)", RULES.read_text())) == set(alerts)
+    (tmp_path / "test.yml").write_text(json.dumps(dict(
+        rule_files=[str(RULES)], evaluation_interval="5m", tests=[dict(
+            interval="5m",
+            input_series=inputs(exported(write_held(tmp_path / "rec")), "sick", sick) + inputs(
+                exported(tmp_path / "tsv"), "quiet",
+                lambda s: "0+300x96" if "timestamp" in s.name else f"{s.value:.0f}+0x96"),
+            promql_expr_test=[dict(
+                expr='count by (alertname, instance, title, holder) (ALERTS{alertstate="firing"})',
+                eval_time="8h", exp_samples=[dict(
+                    labels=f'{{alertname="{alert}", instance="sick", {blamed}}}', value=1)
+                    for alert, blamed in alerts.items()])])])))
+    promtool = unpacked("prometheus") / "usr/bin/promtool"
+    assert "SUCCESS: 7 rules" in run(promtool, "check", "rules", RULES)
+    assert "SUCCESS" in run(promtool, "test", "rules", tmp_path / "test.yml")

@@ -73,7 +73,8 @@ def package(tmp_path_factory):
 
 def test_the_package_holds_the_command_the_source_and_the_manual(package):
     listing = run("dpkg-deb", "-c", package)
-    for path in ("usr/bin/kallsites ->", "/dkms.conf", "man8/kallsites.8.gz", "page/report.js"):
+    for path in ("usr/bin/kallsites ->", "/dkms.conf", "man8/kallsites.8.gz", "page/report.js",
+                 "share/kallsites/kallsites.rules.yml"):
         assert path in listing
     assert {line.split()[1] for line in listing.splitlines()} == {"root/root"}
     assert run("dpkg-deb", "-f", package, "Version") == kallsites("--version").split(" ")[1]
