@@ -12,13 +12,14 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from . import Error, live
+from . import Error, live, top_rows
 from .diff import describe
 from .lines import Lines
 from .sites import Entry, Site, Snapshot
 from .source import LIVE, STDIN, Source
-from .survey import INFERRED, Group
+from .survey import Group
 from .text import ESTIMATES, about, counted, size
+from .top_rows import BY, Row, Rows, Total
 
 if TYPE_CHECKING:
     from _curses import _CursesWindow as Window
@@ -37,9 +38,20 @@ COLUMNS = [Column("l", "LIVE", "live_bytes", size),
            Column("h", "PER HOUR", "bytes_per_hour", lambda n: size(n, "+")),
            Column("a", "ALLOCS", "allocs", "{:,}".format),
            Column("x", "LOST", "lost_bytes", size)]
-# Below this width, only the first three columns and the sorted one show.
+# Below this width, only the first two columns and a third, the sorted one, show.
 WIDE = 110
-KEYS = ("q quit  l o g h a x sort  r reclaim.  / search  [ ] stack", "  B baseline  S survey")
+KEYS = "q quit  Enter follow  Esc back  b total by  l o g h a x sort  / search  ? keys"
+HELP = """\
+Up Down j k PgUp PgDn Home End   select a row
+Enter, Right   follow: to a total's or holder's sites, or to a site's path
+Esc, Left      go back
+b              total by function, module, cache or holder
+l o g h a x    sort by live, objects, grown, per hour, allocs, lost
+r, i           show or hide what is reclaimable; inferred groups
+/              search by function, frame, cache, holder or number
+[ ]            scroll the lines below the list
+B, S, L        live only: new baseline; survey; scan for leaks and paths""".split("\n")
+ENTER, BACK = (10, curses.KEY_ENTER, curses.KEY_RIGHT), (27, curses.KEY_LEFT)
 
 
 def total(sites: Sequence[Entry]) -> str:
@@ -71,62 +83,70 @@ class View:
         self.reader, self.resolver = Worker(), Worker()
         self.stacks: dict[str, list[str]] = {}
         self.sort = COLUMNS[0]
-        self.reclaimable = self.typing = self.surveying = False
+        self.by = BY[0]
+        self.reclaimable = self.typing = self.helping = False
         self.inferred = True
-        self.search = ""
-        self.rows: list[Entry] = []
+        self.search = self.heading = self.message = self.busy = ""
+        # The keys of the rows that Enter was pressed on.
+        self.trail: list[str] = []
+        self.lists = Rows(snapshot)
+        self.rows: Sequence[Row] = []
         self.cursor = self.first = self.stack_first = 0
         self.arrange()
 
-    def arrange(self, follow: bool = False) -> None:
-        """With `follow`, the cursor stays on its site, unless it is at the top."""
-        def key(entry: Entry) -> tuple[type, int]:
-            return type(entry), entry.id
+    @property
+    def selected(self) -> Row | None:
+        return next(iter(self.rows[self.cursor:self.cursor + 1]), None)
 
-        selected = key(self.rows[self.cursor]) if follow and self.cursor else None
+    def ranked(self, rows: Sequence[Row]) -> list[Row]:
+        return sorted(rows, key=lambda row: self.lists.figure(row, self.sort.field) or 0,
+                      reverse=True)
+
+    def arrange(self, select: str | None = None) -> None:
+        """The cursor goes to the row whose key is `select`, or else to the top."""
         sites, groups = self.snapshot.sites, self.snapshot.groups
-        found: list[Entry] = [s for s in sites if self.search in s.stack or self.search in s.what]
-        found += [g for g in groups * self.inferred if any(
-            self.search in text for text in (g.stack, g.what, g.function, g.symbols, INFERRED))]
-        self.rows = sorted((e for e in found if self.reclaimable or not e.reclaimable),
-                           key=self.rank, reverse=True)
-        self.cursor = next((i for i, e in enumerate(self.rows) if key(e) == selected), 0)
-        shown = sum(isinstance(row, Group) for row in self.rows)
-        self.totals = [self.sum_up(sites, len(self.rows) - shown, "site"),
-                       self.sum_up(groups, shown, "group")]
+        found = top_rows.matching([*sites, *groups * self.inferred], self.search)
+        shown = [entry for entry in found if self.reclaimable or not entry.reclaimable]
+        self.hidden = len(found) - len(shown)
+        rows, self.heading = self.ranked(self.lists.by(self.by, shown, self.search)), ""
+        for depth, wanted in enumerate(self.trail):
+            row = next((row for row in rows if top_rows.key(row) == wanted), "")
+            heading, inside = self.lists.inside(row)
+            if not inside:
+                del self.trail[depth:]  # A new snapshot has it no more.
+                break
+            rows = self.ranked(inside) if isinstance(row, Total) else list(inside)
+            self.heading = heading
+        self.rows, self.stack_first = rows, self.stack_first * (select is not None)
+        self.cursor = 0 if select is None else next(
+            (i for i, row in enumerate(rows) if top_rows.key(row) == select), 0)
+        count = sum(isinstance(entry, Group) for entry in shown)
+        self.totals = [self.sum_up(sites, len(shown) - count, "site"),
+                       self.sum_up(groups, count, "group")]
 
     def sum_up(self, entries: Sequence[Entry], shown: int, noun: str) -> str:
         return (f"{total([e for e in entries if not e.reclaimable])} unreclaimable, "
                 f"{total([e for e in entries if e.reclaimable])} reclaimable"
                 f"{'' if self.reclaimable else ' (hidden)'}, {counted(shown, noun)}")
 
-    def figure(self, entry: Entry, column: Column) -> int | None:
-        """None for growth that is not steady, leaks without a scan, and a group's history."""
-        if isinstance(entry, Site):
-            known = {"bytes_per_hour": entry.steady, "lost_bytes": self.snapshot.scanned}
-        else:
-            survey = self.snapshot.survey
-            known = {"lost_bytes": bool(survey and survey.judged(entry))}
-        return getattr(entry, column.field, None) if known.get(column.field, True) else None
-
-    def rank(self, entry: Entry) -> int:
-        return self.figure(entry, self.sort) or 0
-
-    def cell(self, entry: Entry, column: Column) -> str:
-        figure = self.figure(entry, column)
-        return "-" if figure is None else about(entry.estimated) + column.show(figure)
+    def cell(self, row: Row, column: Column) -> str:
+        if (figure := self.lists.figure(row, column.field)) is None:
+            return "" if isinstance(row, str) else "-"
+        return about(top_rows.is_estimate(row)) + column.show(figure)
 
     def notes(self) -> list[str]:
         coverage = [f"Lost: {self.snapshot.coverage()}."] * (self.snapshot.facts["scan"] != "none")
         groups = f"With no site: {self.totals[1]}; i {'hides' if self.inferred else 'shows'} them."
+        holders = self.snapshot.holders
         return [*self.snapshot.caveats().values(), *coverage,
                 *[groups] * bool(self.snapshot.groups), *self.snapshot.survey_notes(),
-                *["Surveying..."] * self.surveying]
+                *(holders.notes() if holders and self.by == "holder" else ()),
+                *filter(None, [self.busy])]
 
-    def survey(self) -> None:
-        live.command("survey")
+    def look(self, command: str) -> None:
+        live.command(command)
         self.refresh()
-        self.surveying = False
+        self.busy = ""
 
     def refresh(self) -> None:
         self.latest = live.snapshot()
@@ -140,12 +160,14 @@ class View:
             self.reader.jobs.put(self.refresh)
         if self.latest is not self.snapshot:
             self.snapshot = self.latest
-            self.arrange(follow=True)
+            self.lists = Rows(self.snapshot)
+            # At the top, the cursor stays there.
+            self.arrange(top_rows.key(self.rows[self.cursor]) if self.cursor else "")
 
     def stack(self, site: Entry) -> list[str]:
         """Bare frames at first; their lines replace them when they are found."""
         def resolve() -> None:
-            if site.stack in (row.stack for row in self.rows[self.cursor:self.cursor + 1]):
+            if getattr(self.selected, "stack", None) == site.stack:
                 self.stacks[site.stack], = self.lines.stacks(self.snapshot, [site])
             else:
                 del self.stacks[site.stack]
@@ -155,22 +177,24 @@ class View:
             self.resolver.jobs.put(resolve)
         return rows
 
-    def details(self) -> list[str]:
-        if not self.rows:
-            return ["No site matches."]
-        site = self.rows[self.cursor]
-        stack = self.stack(site) if site.stack else []
-        if isinstance(site, Group):
-            stack = site.details(stack)
-        self.stack_first = max(min(self.stack_first, len(stack) - 1), 0)
-        rows = [f"  {row}" for row in stack[self.stack_first:]]
-        if isinstance(site, Group):
-            return [f"group {site.id} {INFERRED}: {site.what}", *rows]
-        held = f", held by {', '.join(site.holders)}" if site.retainers else ""
-        return [f"site {site.id}: {site.what}, peak {about(site.estimated)}"
-                f"{size(site.peak_bytes)}, rose in "
-                f"{site.rising_intervals} of {self.snapshot.number('intervals')} intervals{held}",
-                *rows]
+    def nothing(self) -> str:
+        if self.by == "holder" and not self.lists.mentions.holders:
+            return "No holders are known: " + (
+                "the scan named none." if self.snapshot.scanned else f"{self.snapshot.coverage()}.")
+        return (f"No {'holder' if self.by == 'holder' else 'site'} matches."
+                + f" r shows {self.hidden:,} reclaimable." * bool(self.hidden))
+
+    def details(self, width: int = WIDE) -> list[str]:
+        if (row := self.selected) is None:
+            return [self.nothing()]
+        heading, *above = self.lists.describe(row)
+        lines = [part for line in above for part in textwrap.wrap(
+            line, max(width - 2, 20), subsequent_indent="  ", break_on_hyphens=False)]
+        if isinstance(row, (Site, Group)):
+            stack = self.stack(row) if row.stack else []
+            lines += row.details(stack) if isinstance(row, Group) else stack
+        self.stack_first = max(min(self.stack_first, len(lines) - 1), 0)
+        return [heading, *(f"  {line}" for line in lines[self.stack_first:])]
 
     def draw(self, screen: Window) -> int:
         """Returns how many sites fit."""
@@ -179,7 +203,8 @@ class View:
         table = 3 + len(notes)
         page = max((height - table - 1) // 2, 1)
         self.first = min(max(self.first, self.cursor - page + 1), self.cursor)
-        columns = [c for i, c in enumerate(COLUMNS) if width >= WIDE or i < 3 or c == self.sort]
+        columns = COLUMNS if width >= WIDE else [
+            *COLUMNS[:2], COLUMNS[2] if self.sort in COLUMNS[:2] else self.sort]
 
         def put(y: int, text: str, style: int = curses.A_NORMAL) -> None:
             if 0 <= y < height:
@@ -191,17 +216,24 @@ class View:
             + f"; {ESTIMATES}" * self.snapshot.has_estimates)
         for y, row in enumerate(notes, 2):
             put(y, row, curses.A_BOLD)
-        put(table - 1, "".join(f"{'*' * (c == self.sort) + c.title:>11} " for c in columns)
-            + " FUNCTION, MEMORY", curses.A_REVERSE)
-        for i, site in enumerate(self.rows[self.first:self.first + page], self.first):
-            put(table + i - self.first,
-                "".join(f"{self.cell(site, c):>11} " for c in columns)
-                + f" {INFERRED}" * isinstance(site, Group) + f" {site.function}, {site.what}",
-                curses.A_REVERSE | curses.A_BOLD if i == self.cursor else curses.A_NORMAL)
-        for y, row in enumerate(self.details(), table + page):
+        visible = self.rows[self.first:self.first + page]
+        cells = [[*("*" * (c == self.sort) + c.title for c in columns), "SITE"],
+                 *([*(self.cell(r, c) for c in columns), top_rows.number(r)] for r in visible)]
+        widths = [max(map(len, column)) for column in zip(*cells)]
+        heading = (f"{self.heading} (Esc goes back)" if self.heading else
+                   "FUNCTION, MEMORY" if self.by == "site" else self.by.upper())
+        for i, label in enumerate((heading, *map(top_rows.label, visible))):
+            put(table - 1 + i, "  ".join((*map(str.rjust, cells[i], widths), label)),
+                curses.A_REVERSE if not i else
+                (curses.A_REVERSE | curses.A_BOLD) * (self.first + i - 1 == self.cursor))
+        for y, row in enumerate(self.details(width), table + page):
             put(y, row, curses.A_UNDERLINE if y == table + page else curses.A_NORMAL)
-        put(height - 1, f"search: {self.search}" if self.typing else
-            KEYS[0] + KEYS[1] * bool(self.interval), curses.A_REVERSE)
+        if self.helping:
+            screen.erase()
+            for y, row in enumerate(HELP):
+                put(y, row)
+        put(height - 1, f"search: {self.search}" if self.typing else self.message or KEYS,
+            curses.A_REVERSE)
         return page
 
     def edit_search(self, key: int) -> None:
@@ -212,14 +244,32 @@ class View:
             self.search *= key == 10
         elif 32 <= key < 127:
             self.search += chr(key)
+        self.trail = []
         self.arrange()
+
+    def follow(self, row: Row) -> None:
+        if self.lists.inside(row)[1]:
+            self.trail.append(top_rows.key(row))
+            self.arrange()
+        else:
+            self.message = self.lists.dead_end(row)
 
     def press(self, key: int, page: int) -> None:
         moves = {curses.KEY_UP: -1, ord("k"): -1, curses.KEY_DOWN: 1, ord("j"): 1,
                  curses.KEY_PPAGE: -page, curses.KEY_NPAGE: page,
                  curses.KEY_HOME: -len(self.rows), curses.KEY_END: len(self.rows)}
         sorts = {ord(column.key): column for column in COLUMNS}
-        if key in moves:
+        self.message = ""
+        if self.helping or key == ord("?"):
+            self.helping = not self.helping
+        elif key in ENTER and self.rows:
+            self.follow(self.rows[self.cursor])
+        elif key in BACK and self.trail:
+            self.arrange(self.trail.pop())
+        elif key == ord("b"):
+            self.by, self.trail = BY[(BY.index(self.by) + 1) % len(BY)], []
+            self.arrange()
+        elif key in moves:
             self.cursor = max(min(self.cursor + moves[key], len(self.rows) - 1), 0)
             self.stack_first = 0
         elif key in sorts:
@@ -231,9 +281,10 @@ class View:
         elif key == ord("i"):
             self.inferred = not self.inferred
             self.arrange()
-        elif key == ord("S") and self.interval and not self.surveying:
-            self.surveying = True
-            self.reader.jobs.put(self.survey)
+        elif key in (ord("S"), ord("L")) and self.interval and not self.busy:
+            command, self.busy = ("survey", "Surveying...") if key == ord("S") else (
+                "scan", "Scanning...")
+            self.reader.jobs.put(lambda: self.look(command))
         elif key == ord("/"):
             self.typing = True
         elif key in (ord("["), ord("]")):
@@ -269,4 +320,5 @@ def main(name: str, interval: float, lines: Lines) -> None:
         curses.setupterm()
     except curses.error:
         raise Error("this terminal's type is unknown; set TERM, for example to xterm") from None
+    os.environ.setdefault("ESCDELAY", "100")
     curses.wrapper(view.run)
