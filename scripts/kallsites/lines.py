@@ -69,6 +69,12 @@ def source_path(path: str) -> str:
                           os.path.normpath(path)))
 
 
+def rows(text: str, found: list[Line]) -> list[str]:
+    """A frame for people: a row for each function that is inlined there, and its own."""
+    names = [f"{line.function} (inlined)" for line in found[:-1]] + [text]
+    return [f"{name}  {line.file}:{line.number}" for name, line in zip(names, found)] or [text]
+
+
 class Lines:
     """Finds debug files by build ID.
 
@@ -146,10 +152,4 @@ class Lines:
         """Stacks for people: a row for each inlined function and for each frame."""
         stacks = [site.shown_frames for site in sites]
         found = self.resolve(snapshot, itertools.chain(*stacks))
-
-        def rows(text: str) -> list[str]:
-            names = [f"{line.function} (inlined)" for line in found[text][:-1]] + [text]
-            return [f"{name}  {line.file}:{line.number}"
-                    for name, line in zip(names, found[text])] or [text]
-
-        return [[row for text in stack for row in rows(text)] for stack in stacks]
+        return [[row for text in stack for row in rows(text, found[text])] for stack in stacks]

@@ -30,6 +30,8 @@ sys.exit(cli.main())
 COMMANDS = ["run -- true", "run --module mod0 -- true", "top", "record --count 1 -o new",
             "diff 10.rec", "report -o out", "report 10.rec -o out", "export -f pprof -o out",
             "export -f prometheus -o out"]
+# A snapshot a minute. It is made only up to this many sites.
+WEEK, WEEK_SITES = 7 * 24 * 60, 1000
 
 
 def cost(command):
@@ -54,6 +56,14 @@ def write_inputs(count):
     Path("kallsites/sites.tsv").write_text(tsv(sites))
     write_recording("10.rec", ([{**s, "live_bytes": s["live_bytes"] * n} for s in sites]
                                for n in range(1, 11)))
+    if count <= WEEK_SITES:
+        # Each snapshot after the first is repeated for 48 minutes, which is quick to write.
+        ends = write_recording("week.rec", ([{**s, "live_bytes": s["live_bytes"] + 64 * n}
+                                             for s in sites] for n in range(WEEK // 48 + 1)))
+        data = Path("week.rec").read_bytes()
+        with open("week.rec", "wb") as file:
+            file.write(data[:ends[0]])
+            file.writelines(data[start:end] * 48 for start, end in zip(ends, ends[1:]))
 
 
 SCRIPTS = str(Path(__file__).resolve().parents[1])
@@ -67,6 +77,6 @@ for count in map(int, sys.argv[1:] or (1000, 100000)):
         os.wait()
         print(f"{count} sites: sites.tsv {os.path.getsize('kallsites/sites.tsv') >> 10} KiB, "
               f"10.rec {os.path.getsize('10.rec') >> 10} KiB")
-        for command in COMMANDS:
+        for command in COMMANDS + ["report week.rec -o out"] * (count <= WEEK_SITES):
             print("  {:30} {:6.2f} s {:5} MiB".format(
                 command, *min(cost(command) for _ in range(3))), flush=True)

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """File and line, from small objects that are compiled here."""
 
+import json
 import re
 import struct
 
@@ -76,7 +77,9 @@ def test_lines_reach_every_format(tmp_path):
     given = tmp_path / "tsv", "--debug-info", tmp_path / "vmlinux"
     stack = rf"inner \(inlined\)  \S+code.c:4\n *{re.escape(frame)}  \S+code.c:8"
     assert re.search(stack, kallsites("diff", tmp_path / "none", *given))
-    assert re.search(stack, kallsites("report", *given, "-o", "-"))
+    page = kallsites("report", *given, "-o", "-")
+    (rows, _), = json.loads(re.search(r'application/json">(.*)</script>', page)[1])["frames"]
+    assert re.search(stack, "\n".join(rows))
     kallsites("export", "-f", "pprof", *given, "-o", tmp_path / "pb")
     assert re.search(r"inner \S+code.c:4 \(inline\)\n.*outer \S+code.c:8",
                      pprof("-top", "-lines", tmp_path / "pb"))

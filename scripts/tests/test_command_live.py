@@ -51,7 +51,7 @@ def test_two_surveys_show_the_group_that_grew_while_nothing_recorded(vm, tmp_pat
     assert re.search(r'inferred_objects{.*likely_function="planted_request .*} 5096.0\n',
                      kallsites("export", "-f", "prometheus", days[1]))
     page = kallsites("report", days[1], "-o", "-")
-    assert "<summary>likely planted_request" in page and "<summary>survey</summary>" in page
+    assert '"likely planted_request' in page and "<summary>survey</summary>" in page
 
 
 @slow
