@@ -164,7 +164,8 @@ def parser() -> Parser:
     add("before", metavar="BEFORE", help=SOURCE)
     add("after", nargs="?", metavar="AFTER", help="the same")
     add("--by", choices=diff.KEYS, default="stack", help="what to total by (stack)")
-    add("--limit", type=within(int, 1, 10**6), default=10, metavar="N", help="changes shown (10)")
+    add("--limit", type=within(int, 1, 10**6), default=0, metavar="N",
+        help="changes shown in each part (3 stacks, 1 if reclaimable, or 10 rows)")
     add("--survey", **survey)
 
     add = command("report", report_command, "write one page for a browser", reads=True)
@@ -176,7 +177,7 @@ def parser() -> Parser:
     add("-f", "--format", required=True, choices=("pprof", "prometheus"))
     add("-o", "--output", default="-", metavar="FILE", help="(standard output)")
     add("--limit", type=within(int, 1, 1000), default=20, metavar="N",
-        help="sites, groups, modules and caches with Prometheus series of their own (20)")
+        help="sites, groups, holders, modules and caches with Prometheus series (20)")
     add("--scan", action="store_true", help="scan for leaks first")
     add("--survey", **survey)
     return root

@@ -20,6 +20,8 @@ KEYS: dict[str, Callable[[Entry], str]] = {
         "(unknown)" if isinstance(entry, Group) and entry.function == UNKNOWN else "(kernel)"),
     "cache": lambda entry: entry.cache_title or f"({entry.kind})",
 }
+# The changes that show by default: stacks, unreclaimable and reclaimable, or else rows of a table.
+STACKS, ROWS = (3, 1), 10
 
 
 @dataclass
@@ -113,7 +115,8 @@ def why_no_groups(before: Snapshot, after: Snapshot) -> str:
     return "before and after have the same survey" * (before.survey == after.survey)
 
 
-def main(names: list[str], by: str, limit: int, lines: Lines) -> None:
+def main(names: list[str], by: str, given_limit: int, lines: Lines) -> None:
+    """Without a limit, it shows what fits a screen or two."""
     sources = [Source(name) for name in names]
     if len(sources) == len(sources[0]) == 1:
         raise Error(f"{names[0]} holds one snapshot; name a second file, or 'live'")
@@ -142,6 +145,7 @@ def main(names: list[str], by: str, limit: int, lines: Lines) -> None:
                               and (c.bytes or c.objects)), key=lambda c: -abs(c.bytes))
             print(f"\n{title}{ending}: {total(changed)} in {sum(c.objects for c in changed):+,} "
                   f"objects; {counted(len(changed), noun)} changed")
+            limit = given_limit or (STACKS[reclaimable] if by == "stack" else ROWS)
             if by == "stack":
                 print_stacks(changed[:limit], before, after, lines)
             elif changed:

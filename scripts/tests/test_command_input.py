@@ -289,3 +289,17 @@ def test_what_limits_a_released_snapshot_is_said(fact, value, caveat):
         text = re.sub(f"(?m)^# {name} .*", f"# {name} {new}", text)
     said = list(reader.parse(text).caveats().values())
     assert len(said) == 1 and caveat in said[0] if caveat else said == []
+
+
+def test_diff_is_short_unless_asked(tmp_path):
+    write_recording(tmp_path / "rec", [[], many_sites(70)])
+    short, long = (kallsites("diff", tmp_path / "rec", *more) for more in ((), ("--limit", 10)))
+    assert (short.count(", now "), long.count(", now ")) == (4, 20)
+    assert "in 57 more; --limit shows them" in short
+
+
+def test_a_quote_in_the_sites_of_a_recording_does_not_end_them(tmp_path):
+    rows = [site("f", 1, owner=owner) for owner in ('a"b', 'c\\", "stacks": ["')]
+    write_recording(tmp_path / "rec", [rows[:1], rows[1:], [site("g", 1)]])
+    source = Source(str(tmp_path / "rec"))
+    assert [source[n].sites[0].owner for n in range(3)] == [*(row["owner"] for row in rows), ""]
