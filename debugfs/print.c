@@ -54,18 +54,35 @@ void ks_print_frame(struct seq_file *out, const struct ks_context *context, unsi
 		seq_puts(out, KS_UNLOADED);
 }
 
-void ks_print_function(struct seq_file *out, const struct ks_context *context, unsigned int at)
+static void print_function(struct seq_file *out, const struct ks_frame *frame)
 {
-	const struct ks_frame *frame = context->frames[at];
-
 	ks_print_label(out, frame->function);
 	if (frame->module) {
 		seq_puts(out, " [");
 		ks_print_label(out, frame->module);
 		seq_putc(out, ']');
 	}
+}
+
+void ks_print_function(struct seq_file *out, const struct ks_context *context, unsigned int at)
+{
+	print_function(out, context->frames[at]);
 	if (ks_frame_unloaded(context, at))
 		seq_puts(out, KS_UNLOADED);
+}
+
+void ks_print_title(struct seq_file *out, const struct ks_snapshot *snapshot, const struct ks_site *site)
+{
+	if (site->key.context->depth)
+		ks_print_function(out, site->key.context, ks_snapshot_title(snapshot, site));
+}
+
+void ks_print_title_cell(struct seq_file *out, const struct ks_snapshot *snapshot,
+			 const struct ks_site *site)
+{
+	seq_putc(out, '\t');
+	if (site && site->key.context->depth)
+		print_function(out, site->key.context->frames[ks_snapshot_title(snapshot, site)]);
 }
 
 void ks_print_stack(struct seq_file *out, const struct ks_context *context)
@@ -103,7 +120,8 @@ void ks_print_cache_or_kind(struct seq_file *out, const struct ks_site *site)
 		seq_puts(out, ks_kind_names[site->key.kind]);
 }
 
-void ks_print_site(struct seq_file *out, const struct ks_site *site, bool estimated)
+void ks_print_site(struct seq_file *out, const struct ks_snapshot *snapshot, const struct ks_site *site,
+		   bool estimated)
 {
 	const struct ks_site_key *key = &site->key;
 
@@ -113,6 +131,9 @@ void ks_print_site(struct seq_file *out, const struct ks_site *site, bool estima
 	if (key->cache)
 		seq_putc(out, ' ');
 	ks_print_cache(out, site);
+	if (key->context->depth)
+		seq_puts(out, ", by ");
+	ks_print_title(out, snapshot, site);
 	if (key->reclaimable)
 		seq_puts(out, ", reclaimable");
 	if (key->context->level != KS_TASK)
@@ -134,7 +155,7 @@ void ks_print_row(struct seq_file *out, const struct ks_snapshot *snapshot, unsi
 	seq_putc(out, '\n');
 	ks_print_size(out, row->bytes, 0, false);
 	seq_printf(out, " in %lld object%s: ", row->objects, row->objects == 1 ? "" : "s");
-	ks_print_site(out, row->site, row->estimated);
+	ks_print_site(out, snapshot, row->site, row->estimated);
 	seq_printf(out, "  %lld bytes, %lld requested, peak %lld; %lld allocated, %lld failed\n",
 		   row->bytes, row->requested, row->peak, row->allocs, row->failed);
 	seq_puts(out, "  ages ");

@@ -28,6 +28,11 @@ void ks_print_classes(struct seq_file *out, const s64 counts[KS_AGES]);
 void ks_print_frame(struct seq_file *out, const struct ks_context *context, unsigned int at);
 /* The same without its offset. */
 void ks_print_function(struct seq_file *out, const struct ks_context *context, unsigned int at);
+/* The function that stands for a site. */
+void ks_print_title(struct seq_file *out, const struct ks_snapshot *snapshot, const struct ks_site *site);
+/* The same as a cell of a table, which does not say whether the code is gone. @site may be NULL. */
+void ks_print_title_cell(struct seq_file *out, const struct ks_snapshot *snapshot,
+			 const struct ks_site *site);
 /* One indented frame a line. */
 void ks_print_stack(struct seq_file *out, const struct ks_context *context);
 /* What people are shown in place of the name of a merged cache. */
@@ -35,8 +40,9 @@ void ks_print_merged(struct seq_file *out, u32 slot_size);
 /* The name of its slab cache for people, if it has one. */
 void ks_print_cache(struct seq_file *out, const struct ks_site *site);
 void ks_print_cache_or_kind(struct seq_file *out, const struct ks_site *site);
-/* The site's id, kind, cache, owner and marks, to the end of the line. */
-void ks_print_site(struct seq_file *out, const struct ks_site *site, bool estimated);
+/* The site's id, kind, cache, title, owner and marks, to the end of the line. */
+void ks_print_site(struct seq_file *out, const struct ks_snapshot *snapshot, const struct ks_site *site,
+		   bool estimated);
 /* A site with its live bytes and its stack. */
 void ks_print_row(struct seq_file *out, const struct ks_snapshot *snapshot, unsigned int number);
 /* A heading, if row @number is the first reclaimable one. */

@@ -4,6 +4,7 @@
 
 struct growth {
 	struct ks_total totals[2];	/* by whether they are reclaimable */
+	struct ks_rollup titles;
 	struct ks_rollup functions;
 };
 
@@ -17,7 +18,8 @@ static int prepare(struct ks_snapshot *snapshot)
 	struct growth *growth = ks_snapshot_alloc(snapshot, 1, sizeof(*growth));
 	unsigned int i;
 
-	if (!growth || ks_rollup(snapshot, &growth->functions, KS_BY_FUNCTION, true))
+	if (!growth || ks_rollup(snapshot, &growth->titles, KS_BY_TITLE, true) ||
+	    ks_rollup(snapshot, &growth->functions, KS_BY_FUNCTION, true))
 		return -ENOMEM;
 	for (i = 0; i < snapshot->count; i++)
 		ks_total_add(&growth->totals[snapshot->rows[i]->site->key.reclaimable],
@@ -61,6 +63,7 @@ static void head(struct seq_file *out, const struct ks_snapshot *snapshot)
 	seq_puts(out, "Only growth that went on throughout has a rate. Growth that levels off may be\n"
 		      "objects from before the load being replaced by ones that we see.\n");
 	seq_puts(out, "Ages count live objects: " KS_AGE_CLASSES ".\n");
+	ks_print_rollup(out, snapshot, &growth->titles);
 	ks_print_rollup(out, snapshot, &growth->functions);
 }
 
@@ -73,7 +76,7 @@ static void item(struct seq_file *out, const struct ks_snapshot *snapshot, unsig
 	print_change(out, snapshot, row->grown_bytes, row->grown_objects,
 		     row->steady ? row->grown_bytes : 0);
 	seq_puts(out, ": ");
-	ks_print_site(out, row->site, row->estimated);
+	ks_print_site(out, snapshot, row->site, row->estimated);
 	seq_printf(out, "  rose in %u of %u intervals; now %lld bytes in %lld objects; ages ",
 		   row->rising, snapshot->intervals, row->bytes, row->objects);
 	ks_print_classes(out, row->ages);

@@ -22,7 +22,7 @@ static void item(struct seq_file *out, const struct ks_snapshot *snapshot, unsig
 	ks_print_size(out, lost->bytes, 0, false);
 	seq_printf(out, " in %lld lost object%s: ", lost->objects, lost->objects == 1 ? "" : "s");
 	if (site) {
-		ks_print_site(out, site, lost->estimated);
+		ks_print_site(out, snapshot, site, lost->estimated);
 		seq_printf(out, "  %lld bytes, %u to %u s old at the scan\n", lost->bytes, lost->youngest,
 			   lost->oldest);
 		ks_print_stack(out, site->key.context);

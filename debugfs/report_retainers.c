@@ -57,10 +57,10 @@ static void head(struct seq_file *out, const struct ks_snapshot *snapshot)
 		   SHORT_FORM, "held by", "allocated by");
 }
 
-static void print_maker(struct seq_file *out, const struct ks_site *site, bool estimated)
+static void print_maker(struct seq_file *out, const struct ks_snapshot *snapshot,
+			const struct ks_site *site, bool estimated)
 {
-	if (site->key.context->depth)
-		ks_print_function(out, site->key.context, 0);
+	ks_print_title(out, snapshot, site);
 	seq_puts(out, " (");
 	ks_print_cache_or_kind(out, site);
 	seq_puts(out, estimated ? "), estimate\n" : ")\n");
@@ -85,7 +85,7 @@ static void print_holding(struct seq_file *out, const struct ks_snapshot *snapsh
 	seq_printf(out, "%12lld %9lld %7s %7u  %-*s  ", holding->bytes, holding->objects, id,
 		   holding->set, SHORT_FORM, text);
 	if (site)
-		print_maker(out, site, holding->estimated);
+		print_maker(out, snapshot, site, holding->estimated);
 	else
 		print_likely_maker(out, snapshot, holding->handle);
 }
@@ -106,7 +106,7 @@ static void print_set(struct seq_file *out, const struct ks_snapshot *snapshot,
 		ks_print_retainer(out, snapshot, set->members[i]);
 		seq_puts(out, site || handle & KS_GROUP_HANDLE ? ": " : "\n");
 		if (site)
-			print_maker(out, site, false);
+			print_maker(out, snapshot, site, false);
 		else if (handle & KS_GROUP_HANDLE)
 			print_likely_maker(out, snapshot, handle);
 	}

@@ -16,7 +16,8 @@ struct heading {
 };
 
 /* Returns false if the site is in no total. */
-static bool heading_of(const struct ks_site *site, enum ks_rollup_by by, struct heading *heading)
+static bool heading_of(const struct ks_snapshot *snapshot, const struct ks_site *site,
+		       enum ks_rollup_by by, struct heading *heading)
 {
 	const struct ks_context *context = site->key.context;
 
@@ -29,25 +30,27 @@ static bool heading_of(const struct ks_site *site, enum ks_rollup_by by, struct 
 		heading->name = site->key.cache;
 		heading->merged = READ_ONCE(site->merged);
 	} else if (context->depth) {
-		heading->name = context->frames[0]->function;
-		heading->module = context->frames[0]->module;
-		heading->unloaded = context->unloaded & 1;
+		unsigned int at = by == KS_BY_TITLE ? ks_snapshot_title(snapshot, site) : 0;
+
+		heading->name = context->frames[at]->function;
+		heading->module = context->frames[at]->module;
+		heading->unloaded = context->unloaded & BIT_ULL(at);
 	}
 	return heading->name;
 }
 
-static struct ks_total *total_for(struct ks_rollup *rollup, u32 *slots, u32 mask,
-				  const struct ks_site *site)
+static struct ks_total *total_for(const struct ks_snapshot *snapshot, struct ks_rollup *rollup,
+				  u32 *slots, u32 mask, const struct ks_site *site)
 {
 	struct heading wanted, found;
 	u32 at;
 
-	if (!heading_of(site, rollup->by, &wanted))
+	if (!heading_of(snapshot, site, rollup->by, &wanted))
 		return NULL;
 	for (at = hash_ptr(wanted.name, 32); slots[at & mask]; at++) {
 		struct ks_total *total = &rollup->totals[slots[at & mask] - 1];
 
-		heading_of(total->example, rollup->by, &found);
+		heading_of(snapshot, total->example, rollup->by, &found);
 		if (found.name == wanted.name && found.module == wanted.module &&
 		    found.merged == wanted.merged && found.unloaded == wanted.unloaded &&
 		    found.reclaimable == wanted.reclaimable)
@@ -89,7 +92,7 @@ static void add_up(const struct ks_snapshot *snapshot, struct ks_rollup *rollup,
 
 	for (i = 0; i < snapshot->count; i++) {
 		const struct ks_row *row = snapshot->rows[i];
-		struct ks_total *total = total_for(rollup, slots, mask, row->site);
+		struct ks_total *total = total_for(snapshot, rollup, slots, mask, row->site);
 
 		if (total)
 			ks_total_add(total, row);
@@ -97,7 +100,7 @@ static void add_up(const struct ks_snapshot *snapshot, struct ks_rollup *rollup,
 	}
 }
 
-static void keep_largest(struct ks_rollup *rollup)
+static void keep_largest(const struct ks_snapshot *snapshot, struct ks_rollup *rollup)
 {
 	unsigned int i, kept = 0, lines[2] = {};
 
@@ -105,7 +108,7 @@ static void keep_largest(struct ks_rollup *rollup)
 	for (i = 0; i < rollup->count; i++) {
 		struct heading heading;
 
-		heading_of(rollup->totals[i].example, rollup->by, &heading);
+		heading_of(snapshot, rollup->totals[i].example, rollup->by, &heading);
 		/* What an unloaded module left behind is worth a line however small. */
 		if (measure(rollup, &rollup->totals[i]) > 0 &&
 		    (lines[heading.reclaimable]++ < LINES ||
@@ -126,7 +129,7 @@ int ks_rollup(struct ks_snapshot *snapshot, struct ks_rollup *rollup, enum ks_ro
 		return -ENOMEM;
 	*rollup = (struct ks_rollup){ .by = by, .growth = growth, .totals = all };
 	add_up(snapshot, rollup, (u32 *)(all + snapshot->count), slots - 1);
-	keep_largest(rollup);
+	keep_largest(snapshot, rollup);
 	rollup->totals = ks_snapshot_alloc(snapshot, rollup->count, sizeof(*all));
 	if (rollup->totals)
 		memcpy(rollup->totals, all, rollup->count * sizeof(*all));
@@ -139,7 +142,7 @@ static void print_total(struct seq_file *out, const struct ks_snapshot *snapshot
 {
 	struct heading heading;
 
-	heading_of(total->example, rollup->by, &heading);
+	heading_of(snapshot, total->example, rollup->by, &heading);
 	if (rollup->growth) {
 		ks_print_size(out, total->grown_bytes, 11, true);
 		seq_printf(out, " %+10lld", total->grown_objects);
@@ -165,7 +168,7 @@ static void print_total(struct seq_file *out, const struct ks_snapshot *snapshot
 void ks_print_rollup(struct seq_file *out, const struct ks_snapshot *snapshot,
 		     const struct ks_rollup *rollup)
 {
-	static const char *const names[] = { "module", "cache", "function" };
+	static const char *const names[] = { "module", "cache", "title", "function" };
 	unsigned int i;
 
 	seq_printf(out, "\nBy %s\n%s  sites\n", names[rollup->by],

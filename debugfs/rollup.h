@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Sites added up by module, cache or function. */
+/* Sites added up by module, cache, title or function. */
 #ifndef KS_ROLLUP_H
 #define KS_ROLLUP_H
 
@@ -8,6 +8,7 @@
 enum ks_rollup_by {
 	KS_BY_MODULE,		/* the innermost on the stack */
 	KS_BY_CACHE,
+	KS_BY_TITLE,
 	KS_BY_FUNCTION,		/* the allocator's caller */
 };
 

@@ -118,7 +118,7 @@ void ks_print_origin_briefly(struct seq_file *out, const struct ks_snapshot *sna
 
 	if (site) {
 		seq_puts(out, "likely ");
-		ks_print_function(out, site->key.context, 0);
+		ks_print_title(out, snapshot, site);
 	} else if (group->symbols[0]) {
 		seq_puts(out, group->kind == KS_SLAB ? "unknown, points to " : "");
 		ks_print_label(out, group->symbols[0]);

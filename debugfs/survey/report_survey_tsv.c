@@ -5,6 +5,7 @@
 #define COLUMNS											\
 	"id\tkind\tcache\tcache_title\tmerged\treclaimable\tbytes\tobjects\testimated\t"	\
 	"fingerprint\tsymbols\tmodule\tlikely_site\tlikely_function\tcandidates\t"		\
+	"likely_title\t"									\
 	"judged_bytes\theld_bytes\tlost_objects\tlost_bytes\tholder\tpath\tlikely_stack\n"
 
 struct lists {
@@ -84,6 +85,7 @@ static void put_origin(struct seq_file *out, const struct ks_snapshot *snapshot,
 	}
 	seq_putc(out, '\t');
 	ks_print_candidates(out, snapshot, group, ";");
+	ks_print_title_cell(out, snapshot, site);
 }
 
 static void item(struct seq_file *out, const struct ks_snapshot *snapshot, unsigned int number)

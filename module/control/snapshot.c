@@ -8,6 +8,7 @@
 #include "snapshot.h"
 #include "stack/descriptors.h"
 #include "survey/survey.h"
+#include "titles.h"
 
 struct collection {
 	struct ks_snapshot *snapshot;
@@ -135,9 +136,19 @@ static int collect(struct ks_snapshot *snapshot, unsigned int parts)
 	return parts & KS_TAKE_ROWS ? collect_rows(snapshot, parts) : 0;
 }
 
+static int find_titles(struct ks_snapshot *snapshot, u32 end)
+{
+	snapshot->titles = ks_snapshot_alloc(snapshot, end, sizeof(*snapshot->titles));
+	if (!snapshot->titles)
+		return -ENOMEM;
+	snapshot->titled = end;
+	return ks_titles_find(&snapshot->profile->sites, end, snapshot->titles);
+}
+
 struct ks_snapshot *ks_snapshot_take(unsigned int parts)
 {
 	struct ks_snapshot *snapshot = ks_budget_alloc(&ks_budget, sizeof(*snapshot));
+	u32 named = 0;
 	int err;
 
 	if (!snapshot)
@@ -146,10 +157,13 @@ struct ks_snapshot *ks_snapshot_take(unsigned int parts)
 	err = mutex_lock_killable(&ks_lock);
 	if (!err) {
 		err = collect(snapshot, parts);
+		named = ks_sites_end(&snapshot->profile->sites);
 		ks_name_frames(&snapshot->profile->stacks);
 		mutex_unlock(&ks_lock);
 	}
 	err = err ?: ks_scan_view_finish(snapshot);
+	if (!err && parts)
+		err = find_titles(snapshot, named);
 	if (err) {
 		ks_snapshot_free(snapshot);
 		return ERR_PTR(err);
@@ -160,6 +174,12 @@ struct ks_snapshot *ks_snapshot_take(unsigned int parts)
 const struct ks_site *ks_snapshot_site(const struct ks_snapshot *snapshot, u32 handle)
 {
 	return ks_site(&snapshot->profile->sites, handle);
+}
+
+unsigned int ks_snapshot_title(const struct ks_snapshot *snapshot, const struct ks_site *site)
+{
+	return site->handle < snapshot->titled ? snapshot->titles[site->handle] :
+						 ks_title_by_names(site->key.context);
 }
 
 void ks_snapshot_table_stats(const struct ks_snapshot *snapshot,

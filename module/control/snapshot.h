@@ -80,6 +80,8 @@ struct ks_snapshot {
 	/* Private. */
 	struct ks_profile *profile;
 	struct ks_pool pool;
+	u8 *titles;	/* by handle, below @titled */
+	u32 titled;
 };
 
 /* Returns ERR_PTR() on failure. */
@@ -87,6 +89,8 @@ struct ks_snapshot *ks_snapshot_take(unsigned int parts);
 void ks_snapshot_free(struct ks_snapshot *snapshot);
 
 const struct ks_site *ks_snapshot_site(const struct ks_snapshot *snapshot, u32 handle);
+/* The position in its stack of the frame that stands for a site; see titles.h. */
+unsigned int ks_snapshot_title(const struct ks_snapshot *snapshot, const struct ks_site *site);
 /* These two read the tables as they are now. @stats starts zeroed. */
 void ks_snapshot_table_stats(const struct ks_snapshot *snapshot,
 			     struct ks_table_stats stats[KS_TABLES]);

@@ -11,7 +11,8 @@ from vm.guest import Guest
 FILES = "/sys/kernel/debug/kallsites"
 SETTINGS = "/sys/module/kallsites/parameters"
 TEXT_COLUMNS = {"kind", "cache", "module", "context", "owner", "ages",
-                "lifetimes", "retainers", "stack", "cut_short", "cache_title", "lost_under"}
+                "lifetimes", "retainers", "stack", "cut_short", "cache_title", "lost_under",
+                "title"}
 
 
 @functools.cache
