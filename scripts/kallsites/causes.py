@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from .frames import UNLOADED
 from .holders import SHARED, Holder
 from .sites import Entry, Site, Snapshot
 from .survey import Group
@@ -66,6 +67,13 @@ class Cause:
         return found
 
     @property
+    def objects(self) -> Counter[Entry]:
+        found: Counter[Entry] = Counter()
+        for piece in self.pieces:
+            found[piece.entry] += piece.objects
+        return found
+
+    @property
     def sites(self) -> list[Site]:
         return [entry for entry, _ in self.entries.most_common() if isinstance(entry, Site)]
 
@@ -105,7 +113,36 @@ def line_of(site: Site) -> str:
     return "zsmalloc" if "zs_malloc+" in site.stack else "other"
 
 
-def uncounted_shares(snapshot: Snapshot) -> dict[int, float]:
+def with_likely_sites(snapshot: Snapshot) -> list[Group]:
+    """The groups. Objects that are blank, or plain data, fit several sites or none.
+
+    Such a group gets the one site of its cache that leaks, if it is lost too, or else the one
+    title that all its candidates have.
+    """
+    by_cache = defaultdict(list)
+    for site in snapshot.sites:
+        if site.live_bytes and site.kind == "slab":
+            by_cache[site.cache].append(site)
+
+    def guessed(group: Group) -> Group:
+        is_lost = 2 * group.lost_bytes > group.judged_bytes
+        if group.likely_site or not (is_lost or group.candidates):
+            return group
+        candidates = group.candidates.replace(UNLOADED, "").split(";")
+        sites = [site for site in by_cache[group.cache]
+                 if (not group.candidates or site.function in candidates)
+                 and (not is_lost or 2 * site.lost_bytes > site.held_bytes)
+                 and group.module in ("", site.module)]
+        if len({site.title for site in sites}) != 1:
+            return group
+        site = max(sites, key=lambda site: site.live_bytes)
+        return group._replace(likely_site=str(site.id), likely_title=site.title, module=site.module,
+                              likely_stack=site.stack)
+
+    return list(map(guessed, snapshot.groups))
+
+
+def uncounted_shares(snapshot: Snapshot, groups: list[Group]) -> dict[int, float]:
     """By id, the share of a group that no site counts. An estimate counts unrecorded objects."""
     unrecorded: Counter[Key] = Counter()
     for site in snapshot.sites:
@@ -113,7 +150,7 @@ def uncounted_shares(snapshot: Snapshot) -> dict[int, float]:
             recorded = site.live_bytes // site.thinned if site.thinned else 0
             unrecorded[site.kind, site.cache, site.title] += site.live_bytes - recorded
     shares = {}
-    for group in sorted(snapshot.groups, key=lambda g: not code(g)) if unrecorded else ():
+    for group in sorted(groups, key=lambda g: not code(g)) if unrecorded else ():
         left = group.bytes
         for at in unrecorded:
             if at[:2] == (group.kind, group.cache) and (not group.stack or code(group) == at[2]):
@@ -126,7 +163,6 @@ def uncounted_shares(snapshot: Snapshot) -> dict[int, float]:
 
 class Sorter:
     def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
         self._sites = {site.id: site for site in snapshot.sites}
         self.causes: dict[Key, Cause] = defaultdict(Cause)
         # By whether it is a group, and id: each holder's key and bytes.
@@ -212,11 +248,12 @@ def leftovers(snapshot: Snapshot, causes: list[Cause]) -> Iterator[Cause]:
 
 
 def find(snapshot: Snapshot) -> list[Cause]:
-    sorter, shares = Sorter(snapshot), uncounted_shares(snapshot)
+    groups = with_likely_sites(snapshot)
+    sorter, shares = Sorter(snapshot), uncounted_shares(snapshot, groups)
     for site in snapshot.sites:
         if site.live_bytes > 0 and not site.reclaimable:
             sorter.add(site, 1)
-    for group in snapshot.groups:
+    for group in groups:
         if group.bytes > 0 and not group.reclaimable:
             sorter.add(group, shares.get(group.id, 1))
     sorter.join_twins()

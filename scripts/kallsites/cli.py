@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import argparse
 import gc
+import re
 import signal
 import sys
 from collections.abc import Callable
@@ -18,6 +19,8 @@ from .text import explained, note
 
 SOURCE = ("a recording, RECORDING@N for its Nth snapshot, a saved sites.tsv or survey.tsv, "
           "'-' or 'live'")
+UNITS = {"s": 1, "m": 60, "h": 3600}
+WATCH_SECONDS = 30
 
 
 class Parser(argparse.ArgumentParser):
@@ -42,6 +45,14 @@ def setting(text: str) -> tuple[str, str]:
     return name, value
 
 
+def span(text: str) -> float:
+    """Seconds, or a number with a unit."""
+    match = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?(s|m|min|h)?", text.strip().lower())
+    if not match or (value := float(match[1]) * UNITS[(match[2] or "s")[0]]) > 86400:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a time such as 90, 10m or 2h, up to 24h")
+    return value
+
+
 def lines_of(args: argparse.Namespace) -> Lines:
     return Lines(args.debug_info, not args.no_lines)
 
@@ -57,6 +68,16 @@ def look_first(args: argparse.Namespace, *sources: str) -> None:
 def check_command(args: argparse.Namespace) -> None:
     from . import check
     check.main(args.ko)
+
+
+def explain_command(args: argparse.Namespace) -> None:
+    from . import explain
+    given = [f"--{name}" for name in ("watch", "keep", "ko") if vars(args)[name] is not None]
+    if given and args.source != LIVE:
+        raise Error(f"{given[0]} is for the live machine; leave it out to explain a file")
+    watch = WATCH_SECONDS if args.watch is None else args.watch
+    explain.main(explain.Options(args.source, watch, bool(args.keep), args.ko, args.output,
+                                 args.json), lines_of(args))
 
 
 def run_command(args: argparse.Namespace) -> int:
@@ -128,6 +149,17 @@ def parser() -> Parser:
                                metavar="PATH", help="a vmlinux, a .ko, or a directory of them")
             group.add_argument("--no-lines", action="store_true", help="read no debug info")
         return sub.add_argument
+
+    add = command("explain", explain_command, "say whether kernel memory is a problem, and whose",
+                  reads=True)
+    add("--watch", type=span, metavar="TIME",
+        help=f"how long to watch for growth, such as 90, 10m or 0 ({WATCH_SECONDS} seconds)")
+    add("--keep", action="store_true", default=None,
+        help="leave the module loaded, so that a later run knows more")
+    add("-o", "--output", metavar="FILE",
+        help="also write a .html page, a .json file, a .rec recording, or else the text")
+    add("--json", action="store_true", help="give the verdict as JSON, in place of the text")
+    add("--ko", type=Path, metavar="PATH", help="load this kallsites.ko, not the installed one")
 
     add = command("check", check_command, "say what keeps the module from loading here",
                   lines=False)

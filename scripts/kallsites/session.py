@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The gate's dealings with the system: the module for the length of a run, and the command."""
+"""Dealings with the system: the module for the length of a run, and the gate's command."""
 
 from __future__ import annotations
 
@@ -55,9 +55,11 @@ def attempt(step: Callable[..., None], *arguments: str) -> None:
 
 
 @contextmanager
-def recording(ko: Path | None, settings: dict[str, str], whole_stacks: bool) -> Iterator[bool]:
+def recording(ko: Path | None, settings: dict[str, str], whole_stacks: bool, keep: bool = False,
+              replaces: str = "its baseline and its last scan") -> Iterator[bool]:
     """Gets the module recording, and puts it back. Yields True if it was not loaded.
 
+    With `keep`, it stays loaded and recording, unless the run is cut short.
     A signal waits while either is under way, so that neither is left half done.
     """
     live.require_root()
@@ -66,7 +68,8 @@ def recording(ko: Path | None, settings: dict[str, str], whole_stacks: bool) -> 
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise Error("another 'kallsites run' is in progress; wait for it to end") from None
+            raise Error("another 'kallsites run' or 'explain' is in progress; "
+                        "wait for it to end") from None
         if fresh := not live.loaded():
             load(ko)
             undo.callback(attempt, unload)
@@ -77,13 +80,15 @@ def recording(ko: Path | None, settings: dict[str, str], whole_stacks: bool) -> 
                 if not fresh:
                     undo.callback(attempt, live.change, name, old)
         if not fresh:
-            note("the module is already loaded; this run replaces its baseline and its last scan")
+            note(f"the module is already loaded; this run replaces {replaces}")
             if "stopped" in live.setting("control").split():
                 live.command("start")
                 undo.callback(attempt, live.command, "stop")
         try:
             signals.unblock()
             yield fresh
+            if keep:
+                undo.pop_all()
         finally:
             signals.block()
 

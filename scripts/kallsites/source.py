@@ -51,9 +51,15 @@ def rewound(start: bytes, file: IO[bytes]) -> IO[bytes]:
 class Source:
     """One or more snapshots, oldest first. RECORDING@N ends with the Nth."""
 
-    def __init__(self, name: str, reports: Iterable[str] = ()) -> None:
+    def __init__(self, name: str, reports: Iterable[str] = (),
+                 file: IO[bytes] | None = None) -> None:
+        """With `file`, an open recording, `name` is only what to call it."""
         self.name = name
         self._snapshots: list[Snapshot] | recording.Reader
+        if file:
+            self._snapshots = recording.Reader(file)
+            self._count = len(self._snapshots)
+            return
         if name == LIVE:
             self._snapshots, self._count = [live.snapshot(reports)], 1
             return

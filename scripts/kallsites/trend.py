@@ -103,13 +103,13 @@ def replaced_shares(first: Snapshot, last: Snapshot) -> dict[Key, float] | None:
 
 class Trend:
     def __init__(self, source: Source, last: Snapshot) -> None:
-        self._last = last
         end = len(source) - 1
         start = first_of_the_last_load(source, last)
         first = source[start] if start < end else last
-        self._replaced = replaced_shares(first, last)
+        replaced = replaced_shares(first, last)
+        self._replaced = replaced or {}
         # Whether growth can be told from the replacement of older memory.
-        self.checked = self._replaced is not None
+        self.checked = replaced is not None
         points = {start: Point(first), end: Point(last)}
         self._spans: list[list[Point]] = []
         length = end - start
@@ -120,22 +120,18 @@ class Trend:
             if points[end].time > points[indexes[0]].time:
                 self._spans.append([points[index] for index in indexes])
             length = 0 if length < 3 * STEPS else max(length // SHRINK, STEPS)
-        self.watched = points[end].time - points[start].time if self._spans else 0
-
-    @property
-    def seconds(self) -> int:
-        """The longest time over which growth is known."""
-        return max(self.watched, self._last.number("baseline_seconds") * (not self._has_steps))
-
-    @property
-    def _has_steps(self) -> bool:
-        return bool(self._spans) and len(self._spans[0]) > STEPS
+        self._has_steps = bool(self._spans) and len(self._spans[0]) > STEPS
+        self._watched = points[end].time - points[start].time
+        # The module has watched since its baseline, which can be long before the recording.
+        since = last.number("baseline_seconds") if last.number("intervals") >= STEPS else 0
+        self._module_knows_more = not self._has_steps or since > SHRINK * self._watched
+        # The longest time over which growth is known.
+        self.seconds = since if self._module_knows_more else self._watched
 
     def _by_the_module(self, sites: Collection[Site]) -> Growth:
         grown = sum(site.grown_bytes for site in sites)
         steady = [site for site in sites if site.steady]
-        seconds = self._last.number("baseline_seconds")
-        return Growth(grown, seconds, seconds > 0 and grown > 0
+        return Growth(grown, self.seconds, self.seconds > 0 and grown > 0
                       and 2 * sum(site.grown_bytes for site in steady) > grown
                       and sum(site.grown_objects for site in steady) >= MIN_OBJECTS)
 
@@ -150,17 +146,17 @@ class Trend:
 
     def of(self, sites: Collection[Site], lost: bool) -> Growth:
         """What is `lost` has replaced nothing."""
+        found = [self._by_the_module(sites)] if self._module_knows_more else []
         if self._has_steps:
-            keys = set(map(key, sites))
-            found = [self._over(span, keys) for span in self._spans]
-        else:
-            found = [self._by_the_module(sites)]
+            replaced = sum(site.live_bytes * self._replaced.get(place(site.kind, site.cache), 0)
+                           for site in sites)
+            if not lost and 2 * replaced > sum(site.live_bytes for site in sites):
+                found.append(Growth(0, self._watched, False))
+            else:
+                keys = set(map(key, sites))
+                found += [self._over(span, keys) for span in self._spans]
         growth = found[0]
         for later in found[1:]:
             if later.per_hour > 2 * growth.per_hour:
                 growth = later
-        replaced = sum(site.live_bytes * (self._replaced or {}).get(place(site.kind, site.cache), 0)
-                       for site in sites)
-        if not lost and growth is found[0] and 2 * replaced > sum(s.live_bytes for s in sites):
-            return Growth(0, growth.seconds, False)
         return growth

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from . import causes, ram as rams
 from .causes import LOST, ORPHANED, UNREFERENCED, Cause
 from .ram import Ram
-from .sites import Snapshot
+from .sites import Site, Snapshot
 from .source import Source
 from .text import counted, duration, size
 from .trend import Growth, Trend
@@ -28,15 +28,29 @@ LARGE = {"holder": (16 * MIB, 0.01), "variable": (16 * MIB, 0.02), "code": (32 *
 # Or so many of these, which few bytes can stand for.
 MANY = {"dying_cgroups": 100, "unused_namespaces": 10, "detached_mounts": 100}
 LOST_BYTES, LOST_OBJECTS = 256 * KIB, 32
-GROWN_BYTES, GROWTH_HORIZON = 64 * KIB, 90 * DAY
-# A finding is a problem at this share of RAM, or a tenth of that if it is lost, or if RAM
-# runs out so soon.
+# Or it must have grown steadily by this much, at a rate that fills RAM within the horizon.
+# For half a minute, ordinary work grows as steadily as any leak.
+GROWN = {"long watch": (MIB, 0.0), "never freed": (256 * KIB, 0.0), "other": (8 * MIB, 0.0002)}
+LONG_WATCH, GROWTH_HORIZON = 600, 90 * DAY
+# A finding is a problem at this share of RAM, or a tenth of that if it is lost; or if RAM
+# runs out so soon, and there is more to go by than a short watch of something small.
 PROBLEM_SHARE, PROBLEM_HORIZON = 0.1, 7 * DAY
 # Kernel memory is not called normal above this share of RAM and these bytes.
 NORMAL = 0.25, 128 * MIB
 # Stands in for the size of a machine of which only the sites are known.
 ASSUMED_RAM = 4 << 30
 MAX_FINDINGS = 10
+
+
+@dataclass(frozen=True)
+class Part:
+    """A finding's share of one site or group of the last snapshot."""
+
+    is_group: bool
+    id: int
+    title: str
+    bytes: int
+    objects: int
 
 
 @dataclass(frozen=True)
@@ -74,6 +88,7 @@ class Finding:
     # Ids in the last snapshot, the largest part first.
     sites: list[int]
     groups: list[int]
+    parts: list[Part]
     # The line of the survey, if some of its bytes are in no site or group.
     ram_line: str
 
@@ -108,6 +123,8 @@ class Judge:
         self.ram = rams.measure(self.last)
         self.total = self.ram.total if self.ram else ASSUMED_RAM
         self.trend = Trend(source, self.last)
+        # Steady, but too little to be a finding.
+        self.small_growth = 0
 
     def growth(self, cause: Cause) -> Growth:
         """A site that several causes share counts for the one that has most of it."""
@@ -144,11 +161,27 @@ class Judge:
         if any(cause.count(column) >= least for column, least in MANY.items()
                if column != "dying_cgroups" or 2000 * cause.bytes >= self.total):
             return True
-        if cause.bytes < GROWN_BYTES:
+        return self.grows(cause)
+
+    def grows(self, cause: Cause) -> bool:
+        if cause.bytes < GROWN["never freed"][0]:
             return False
-        growth = self.growth(cause)
+        growth, sites = self.growth(cause), cause.sites
         available = self.ram.available if self.ram else self.total
-        return growth.bytes >= GROWN_BYTES and growth.per_hour * GROWTH_HORIZON > available * 3600
+        if growth.per_hour * GROWTH_HORIZON <= available * 3600:
+            return False
+        # What a program keeps comes and goes with its work. What a driver only adds to does not.
+        by_a_driver = cause.holders[0].kind == "variable" if cause.holders else sites[0].module
+        if by_a_driver and 10 * sum(s.live_objects for s in sites) >= 9 * sum(
+                s.allocs for s in sites):
+            kind = "never freed"
+        else:
+            kind = "long watch" if growth.seconds >= LONG_WATCH else "other"
+        least, share = GROWN[kind]
+        if growth.bytes >= max(least, share * self.total):
+            return True
+        self.small_growth += growth.bytes
+        return False
 
     def join_older_pages(self, found: list[Cause]) -> None:
         """Old pages have no stack. If one cause leaks such pages now, they are likely its."""
@@ -164,13 +197,19 @@ class Judge:
         growth, words = self.growth(cause), Words(cause, self.last.build_ids)
         left = self.seconds_left(growth)
         lost = cause.bytes_in(LOST)
+        will_go_on = (cause.state in (LOST, ORPHANED) or growth.seconds >= LONG_WATCH
+                      or self.is_large(cause))
         serious = (max(cause.bytes, 10 * (lost + cause.bytes_in(ORPHANED)))
-                   >= PROBLEM_SHARE * self.total or left is not None and left < PROBLEM_HORIZON)
+                   >= PROBLEM_SHARE * self.total
+                   or will_go_on and left is not None and left < PROBLEM_HORIZON)
         confidence, certainty = words.confidence()
+        objects = cause.objects
+        parts = [Part(not isinstance(entry, Site), entry.id, entry.title, count, objects[entry])
+                 for entry, count in cause.entries.most_common()]
         watched = cause.pieces or cause.line not in NOT_KERNEL
         return Finding(
             words.summary(), words.growth(growth if watched else Growth(0, 0, False), left),
-            words.code(), words.holding(), certainty, words.advice(),
+            words.code(), words.holding(), certainty, words.advice(growth.steady),
             status=PROBLEM if serious else NOTICE, state=cause.state, confidence=confidence,
             bytes=cause.bytes, lost_bytes=lost, estimated=words.estimated, inferred=words.inferred,
             grown_bytes=growth.bytes, watched_seconds=growth.seconds,
@@ -178,7 +217,7 @@ class Judge:
             module=words.module, holders=[holder.holder for holder in cause.holders],
             path=cause.holders[0].steps if cause.holders else [],
             sites=[site.id for site in cause.sites], groups=[group.id for group in cause.groups],
-            ram_line=cause.line)
+            parts=parts, ram_line=cause.line)
 
     def findings(self) -> list[Finding]:
         found = list(filter(self.stands_out, causes.find(self.last)))
@@ -221,14 +260,14 @@ class Judge:
         if not (ram := self.ram):
             tracked = sum(site.live_bytes for site in self.last.sites if not site.reclaimable)
             return f"It follows {size(tracked)} that the kernel cannot take back."
-        parts = {"programs": ram.programs, "cache": ram.cache, "free": ram.free,
+        parts = {"programs": ram.programs, "cache": ram.cache,
                  "tmpfs and shared memory": ram.shmem, "huge pages": ram.hugetlb,
                  "the hypervisor": ram.balloon, "compressed swap": ram.compressed}
         listed = [f"{name} {size(count)}" for name, count in parts.items()
-                  if name in ("programs", "cache", "free") or 50 * count > ram.total]
+                  if name in ("programs", "cache") or 50 * count > ram.total]
         return (f"The kernel keeps {size(ram.kernel)} of {size(ram.total)} "
-                f"({ram.kernel / ram.total:.0%}), and {size(ram.available)} is available. "
-                f"The rest: {', '.join(listed)}.")
+                f"({ram.kernel / ram.total:.0%}); {', '.join(listed)}. "
+                f"{size(ram.available)} is still available.")
 
     def not_covered(self, hidden: int) -> Iterator[str]:
         last, survey = self.last, self.last.survey
@@ -248,7 +287,9 @@ class Judge:
         if not self.trend.seconds:
             yield "Growth was not watched."
         elif self.trend.seconds < 3600:
-            yield f"Growth that takes longer than {duration(self.trend.seconds)} to show is missed."
+            yield (f"Growth was watched for only {duration(self.trend.seconds)}"
+                   + (f"; a rise of {size(self.small_growth)} was taken for ordinary work, "
+                      "which '--watch 10m' would check") * (self.small_growth >= MIB) + ".")
             if not self.trend.checked:
                 yield "Without two surveys, new objects that replace old ones look like growth."
         if last.scanned:

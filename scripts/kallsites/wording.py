@@ -61,6 +61,12 @@ REMEDIES = {
 }
 
 
+def roughly(count: int) -> str:
+    """To two digits, which is all that a rate from a short watch is good for."""
+    number, unit = size(count).split()
+    return f"{float(f'{float(number):.2g}'):g} {unit}"
+
+
 def most(weights: Counter[str], total: int) -> str:
     """The name that has over half of `total`, if any."""
     return next((name for name, count in weights.most_common(1) if 2 * count > total), "")
@@ -132,10 +138,10 @@ class Words:
     def growth(growth: Growth, left: int | None) -> str:
         if not growth.seconds:
             return "Not known: it was not watched."
-        span = duration(growth.seconds)
         if growth.steady:
             end = "" if left is None else f"; RAM runs out in about {duration(left)}"
-            return f"Growing by {size(growth.per_hour)} an hour (seen for {span}){end}."
+            return f"Growing by {roughly(growth.per_hour)} an hour{end}."
+        span = duration(growth.seconds)
         if growth.bytes >= 64 << 10:
             return f"It grew by {size(growth.bytes)} in {span}, but not steadily."
         return f"It did not grow in the {span} watched."
@@ -163,16 +169,22 @@ class Words:
             return f"Not recorded, but it points to {largest.symbols.partition(';')[0]}."
         if not isinstance(largest, Site) and largest.candidates:
             return f"Perhaps allocated by {' or '.join(largest.candidates.split(';')[:2])}."
-        return f"Not recorded; they are objects of the kind {largest.what}."
+        each = size(largest.live_bytes // max(largest.live_objects, 1))
+        # The name of a cache that anyone may use says only the size.
+        kind = "" if re.match("kmalloc-|merged", largest.what) else f" ({largest.what})"
+        return f"Not recorded; most of it is objects of {each}{kind}."
 
     def holding(self) -> str:
         cause, state = self._cause, self._state
         if not cause.pieces:
             return LINES[cause.line].holding
         part = cause.bytes_in(state)
-        it = "it" if 10 * part >= 9 * cause.bytes else f"{size(part)} of it"
+        judged = self._known - cause.bytes_in(UNJUDGED)
+        it = "it" if 10 * part >= 9 * judged else f"{size(part)} of it"
         if state == LOST:
-            return f"Lost: nothing points to {it} any more, so nothing can free it."
+            end = (f" ({size(judged)} was checked)" if 5 * judged < 4 * cause.bytes
+                   else ", so nothing can free it" * (it == "it"))
+            return f"Lost: nothing points to {it} any more{end}."
         if state == ORPHANED:
             return f"A driver still holds {it}, though its file or process is gone."
         if state == UNREFERENCED:
@@ -208,7 +220,7 @@ class Words:
             return "medium", f"The amount is {amount}, the holder inferred. It may be needed."
         return "low", f"The amount is {amount}. It may be in honest use."
 
-    def advice(self) -> str:
+    def advice(self, growing: bool) -> str:
         cause = self._cause
         if not cause.pieces:
             return LINES[cause.line].advice
@@ -216,7 +228,11 @@ class Words:
         makers = f"the makers of {module}" if module else "your kernel's vendor"
         if self._state in (LOST, ORPHANED):
             if not module and not self.title:
-                return "Reboot to get it back, and load kallsites early to name the code."
+                return ("Reboot to get it back. Before that, run this with --keep and again "
+                        "in a day: one more leak names the code.")
+            if growing and module in self._modules:
+                return (f"To stop it, 'rmmod {module}' if you can. Reboot to get it back, "
+                        "and send this report to its makers.")
             return f"Reboot to get it back. Send this report to {makers}."
         first = cause.holders[0] if cause.holders else None
         if first and first.kind == "process":
