@@ -124,7 +124,7 @@ def main(options: Options, lines: Lines) -> None:
     suffix = Path(options.output).suffix.lower()
     if suffix in PAGE_SUFFIXES:
         from . import report
-        data = report.render(source, lines).encode()
+        data = report.render(source, lines, found).encode()
     elif file and suffix == ".rec":
         file.seek(0)
         data = file.readall()

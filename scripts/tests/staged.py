@@ -149,6 +149,7 @@ def check(text, stage):
     assert re.search(r"The kernel keeps [\d.]+ .iB of ", head), text
     assert len(findings) == len(stage.findings) and "more finding" not in screen, text
     for finding, expected in zip(findings, stage.findings):
-        assert expected.low * MIB <= sizes(finding)[0] <= expected.high * MIB, text
+        amount, = sizes(re.match(r"~?\S+ \w+", finding)[0])
+        assert expected.low * MIB <= amount <= expected.high * MIB, text
         assert [says for says in expected.says if not re.search(says, finding)] == [], text
     assert not re.search(r"slab|kmalloc|folio|dentr", screen), text

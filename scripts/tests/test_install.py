@@ -54,9 +54,9 @@ def test_staged_install_works_alone_and_uninstall_removes_it(tmp_path, chart_js)
 def test_the_manual_and_the_docs_have_every_option():
     manual = run("env", "MANWIDTH=200", "LC_ALL=C", "man", "--warnings", "-l",
                  ROOT / "scripts/packaging/kallsites.8")
-    docs = "".join((ROOT / f"docs/{page}.md").read_text() for page in ("command", "gate"))
+    docs = "".join((ROOT / f"docs/{page}.md").read_text() for page in ("command", "gate", "explain"))
     assert "warning" not in manual
-    for command in ("check", "run", "top", "record", "diff", "report", "export"):
+    for command in ("explain", "check", "run", "top", "record", "diff", "report", "export"):
         for option in set(re.findall(r"--[a-z-]+", kallsites(command, "--help"))) - {"--help"}:
             assert option in manual and option in docs
 
