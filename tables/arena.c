@@ -25,18 +25,27 @@ unsigned int ks_arena_room(const struct ks_arena *arena)
 
 static bool reserve_is_low(const struct ks_arena *arena)
 {
-	return ks_arena_room(arena) < 100 && arena->ready / KS_ARENA_CHUNK < arena->max_chunks;
+	u32 chunks = READ_ONCE(arena->ready) / KS_ARENA_CHUNK;
+
+	return !chunks || (ks_arena_room(arena) < 100 && chunks < arena->max_chunks);
 }
 
+/* No lock is held while it allocates, so a refill that is held up does not hold up another. */
 static int add_chunk(struct ks_arena *arena)
 {
 	void *chunk = ks_budget_alloc(arena->budget, chunk_bytes(arena));
 
 	if (!chunk)
 		return -ENOMEM;
-	arena->chunks[arena->ready / KS_ARENA_CHUNK] = chunk;
-	/* Pairs with the acquire in ks_arena_take(). */
-	smp_store_release(&arena->ready, arena->ready + KS_ARENA_CHUNK);
+	spin_lock(&arena->lock);
+	if (reserve_is_low(arena)) {
+		arena->chunks[arena->ready / KS_ARENA_CHUNK] = chunk;
+		/* Pairs with the acquire in ks_arena_take(). */
+		smp_store_release(&arena->ready, arena->ready + KS_ARENA_CHUNK);
+		chunk = NULL;
+	}
+	spin_unlock(&arena->lock);
+	ks_budget_free(arena->budget, chunk, chunk_bytes(arena));
 	return 0;
 }
 
@@ -44,14 +53,12 @@ int ks_arena_maintain(struct ks_arena *arena)
 {
 	int err = 0;
 
-	mutex_lock(&arena->lock);
 	while (!err && reserve_is_low(arena)) {
 		if (ks_budget_may_grow(arena->budget, chunk_bytes(arena)))
 			err = add_chunk(arena);
 		else
 			err = -ENOMEM;
 	}
-	mutex_unlock(&arena->lock);
 	return err;
 }
 
@@ -65,7 +72,7 @@ int ks_arena_init(struct ks_arena *arena, struct ks_budget *budget, u32 unit, u3
 		.budget = budget,
 		.taken = ATOMIC_INIT(1),
 	};
-	mutex_init(&arena->lock);
+	spin_lock_init(&arena->lock);
 	arena->chunks = ks_budget_alloc(budget, arena->max_chunks * sizeof(void *));
 	if (!arena->chunks)
 		return -ENOMEM;

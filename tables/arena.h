@@ -5,6 +5,7 @@
  * A ref is the number of an entry's first unit, and is never 0.
  *
  * Context:  take, give back and at: any, lock-free. The others sleep.
+ *           Refills may overlap, and none waits for another's allocation.
  * Ordering: none. Whoever publishes a ref orders the entry's contents.
  * Full:     ks_arena_take() returns 0 until ks_arena_maintain() has run, and
  *           for good at the arena's or the budget's limit.
@@ -17,8 +18,8 @@
 #define KS_ARENA_H
 
 #include <linux/cache.h>
-#include <linux/mutex.h>
 #include <linux/percpu.h>
+#include <linux/spinlock.h>
 
 #include "budget.h"
 
@@ -34,7 +35,7 @@ struct ks_arena {
 	struct ks_budget *budget;
 	atomic_t taken ____cacheline_aligned;
 	u32 ready;
-	struct mutex lock;	/* serialises refills */
+	spinlock_t lock;	/* for adding a chunk */
 };
 
 /* Like every table, a zeroed arena or one that failed here can be destroyed. */

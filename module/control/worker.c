@@ -11,9 +11,25 @@
 
 /*
  * Bound to CPUs and of high priority: the work runs where the burst is, and ahead
- * of it. The two items are apart so that a long rebuild does not delay a refill.
+ * of it. The items are apart so that a long rebuild does not delay a refill.
  */
 static struct workqueue_struct *queue;
+
+/*
+ * An item that waits or runs on one CPU cannot be queued on another, and that CPU may be
+ * taken by a real-time task or the hypervisor. The arenas last the shortest, so each CPU
+ * has an item of its own for them.
+ */
+static DEFINE_PER_CPU(struct work_struct, top_up_work);
+
+static void top_up(struct work_struct *work)
+{
+	struct ks_profile *profile = ks_profile_get();
+
+	if (profile)
+		ks_profile_top_up(profile);
+	ks_profile_put(profile);
+}
 
 static void refill(struct work_struct *work)
 {
@@ -64,6 +80,7 @@ static void wake(struct irq_work *work)
 	/* The chosen CPU cannot go offline meanwhile. */
 	guard(preempt)();
 	cpu = choose_cpu();
+	queue_work_on(cpu, queue, per_cpu_ptr(&top_up_work, cpu));
 	queue_work_on(cpu, queue, &refill_work);
 	queue_work_on(cpu, queue, &resize_work);
 	queue_work(ks_unbound_wq, &name_work);
@@ -113,6 +130,10 @@ static DECLARE_DELAYED_WORK(tick_work, tick);
 
 int ks_worker_start(void)
 {
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		INIT_WORK(per_cpu_ptr(&top_up_work, cpu), top_up);
 	queue = alloc_workqueue("kallsites", KS_WQ_PERCPU | WQ_HIGHPRI | WQ_CPU_INTENSIVE, 0);
 	if (!queue)
 		return -ENOMEM;

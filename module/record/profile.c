@@ -108,6 +108,12 @@ void ks_profile_read_stats(struct ks_profile *profile, struct ks_stats *stats)
 			stats->counts[i] += READ_ONCE(per_cpu_ptr(profile->stats, cpu)->counts[i]);
 }
 
+void ks_profile_top_up(struct ks_profile *profile)
+{
+	ks_arena_maintain(&profile->sites.arena);
+	ks_arena_maintain(&profile->stacks.arena);
+}
+
 /* What fails here is tried again within a second; hooks count what it costs. */
 void ks_profile_maintain(struct ks_profile *profile)
 {

@@ -55,6 +55,8 @@ void ks_profile_baseline(struct ks_profile *profile);
 void ks_profile_note_gap(struct ks_profile *profile);
 void ks_profile_read_stats(struct ks_profile *profile, struct ks_stats *stats);
 
+/* Refill only the arenas of sites and stacks. Sleeps, but never for another worker. */
+void ks_profile_top_up(struct ks_profile *profile);
 /* Refill the reserves, and grow all tables but that of the objects. Sleeps. */
 void ks_profile_maintain(struct ks_profile *profile);
 /* Visit the large blocks of memory that the tables have. Sleeps. */

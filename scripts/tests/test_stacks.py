@@ -129,6 +129,22 @@ def test_every_distinct_stack_has_a_site(known):
     expect_a_site_for_each_stack(known, 14)
 
 
+@on_one_kernel
+def test_a_cpu_that_runs_no_worker_cuts_no_stack_on_another(known):
+    """A real-time task wakes the worker on its CPU, and keeps that CPU through the burst."""
+    def burst(block, route):
+        return known.request("kmalloc", block, route=route)
+
+    few, many = known.reserve(1 << 9, 64), known.reserve(1 << 13, 64)
+    other = f"until [ -e /tmp/go ]; do :; done; {burst(many, '?' * 13)}; : >/tmp/done"
+    hog = f"{burst(few, 'c' + '?' * 9)}; : >/tmp/go; until [ -e /tmp/done ]; do :; done"
+    known.load(depth=15)
+    known.shell(f'taskset 1 sh -c "{other}" &\n'
+                f'taskset 2 chrt -f 1 sh -c "{hog}"; wait; rm /tmp/go /tmp/done')
+    sites = made_by(known.sites("known_kmalloc"), "kmalloc")
+    assert len({route_of(s) for s in sites}) == len(sites) == few.count + many.count
+
+
 @pytest.mark.slow
 @quickly_on_one
 def test_stacks_with_one_hash_have_two_sites(known):
