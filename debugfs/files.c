@@ -17,6 +17,8 @@ static const struct ks_report *const reports[] = {
 	&ks_survey_report,
 	&ks_survey_tsv_report,
 	&ks_leaks_report,
+	&ks_holders_report,
+	&ks_holders_tsv_report,
 	&ks_retainers_report,
 	&ks_folded_report,
 	&ks_callgrind_report,

@@ -28,6 +28,8 @@ extern const struct ks_report ks_callgrind_report;
 extern const struct ks_report ks_folded_report;
 extern const struct ks_report ks_frames_report;
 extern const struct ks_report ks_growth_report;
+extern const struct ks_report ks_holders_report;
+extern const struct ks_report ks_holders_tsv_report;
 extern const struct ks_report ks_leaks_report;
 extern const struct ks_report ks_retainers_report;
 extern const struct ks_report ks_sites_report;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "control/settings.h"
+#include "holders/print_path.h"
 #include "scan_columns.h"
 #include "tsv.h"
 
@@ -9,7 +10,7 @@
 	"grown_bytes\tgrown_objects\tbytes_per_hour\trising_intervals\tages\tlifetimes\t" \
 	"estimated\tcut_short\tthinned\tmissed_frees\tsteady\tcache_title\t"		\
 	"allocated_bytes\ttitle\t"							\
-	KS_SCAN_COLUMNS "\tstack\n"
+	KS_HOLDER_COLUMNS "\t" KS_SCAN_COLUMNS "\tstack\n"
 
 static int prepare(struct ks_snapshot *snapshot)
 {
@@ -90,6 +91,7 @@ static void item(struct seq_file *out, const struct ks_snapshot *snapshot, unsig
 	ks_print_cache(out, row->site);
 	ks_tsv_number(out, row->allocated);
 	ks_print_title_cell(out, snapshot, row->site);
+	ks_print_holder_columns(out, snapshot, row->site->handle);
 	ks_print_scan_columns(out, snapshot, row->site->handle);
 	ks_tsv_stack(out, context);
 }

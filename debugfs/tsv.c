@@ -10,7 +10,12 @@ void ks_tsv_begin(struct seq_file *out, const char *name, time64_t time)
 	seq_printf(out, "\n# time %lld\n", time);
 }
 
-/* With the stack's length, a reader can tell a file that only lacks its last newline from one cut off. */
+/* With that length, a reader can tell a file that only lacks its last newline from one cut off. */
+void ks_tsv_end_facts_of(struct seq_file *out, size_t length, unsigned int rows, const char *columns)
+{
+	seq_printf(out, "# last_stack_length %zu\n# rows %u\n%s", length, rows, columns);
+}
+
 void ks_tsv_end_facts(struct seq_file *out, const struct ks_context *last, unsigned int rows,
 		      const char *columns)
 {
@@ -20,7 +25,7 @@ void ks_tsv_end_facts(struct seq_file *out, const struct ks_context *last, unsig
 	for (at = 0; last && at < last->depth; at++)
 		length += !!at + last->frames[at]->name->length +
 			  (ks_frame_unloaded(last, at) ? strlen(KS_UNLOADED) : 0);
-	seq_printf(out, "# last_stack_length %zu\n# rows %u\n%s", length, rows, columns);
+	ks_tsv_end_facts_of(out, length, rows, columns);
 }
 
 void ks_tsv_text(struct seq_file *out, const char *text)

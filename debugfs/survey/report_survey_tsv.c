@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "debugfs/holders/print_path.h"
 #include "debugfs/tsv.h"
 #include "print_survey.h"
 
@@ -6,7 +7,7 @@
 	"id\tkind\tcache\tcache_title\tmerged\treclaimable\tbytes\tobjects\testimated\t"	\
 	"fingerprint\tsymbols\tmodule\tlikely_site\tlikely_function\tcandidates\t"		\
 	"likely_title\t"									\
-	"judged_bytes\theld_bytes\tlost_objects\tlost_bytes\tholder\tpath\tlikely_stack\n"
+	"judged_bytes\theld_bytes\tlost_objects\tlost_bytes\t" KS_HOLDER_COLUMNS "\tlikely_stack\n"
 
 struct lists {
 	const struct ks_cache_usage **caches;
@@ -116,8 +117,8 @@ static void item(struct seq_file *out, const struct ks_snapshot *snapshot, unsig
 	ks_tsv_number(out, verdict.held.bytes);
 	ks_tsv_number(out, verdict.lost.objects);
 	ks_tsv_number(out, verdict.lost.bytes);
-	/* The holder and the path. */
-	seq_puts(out, "\t\t");
+	ks_print_holder_columns(out, snapshot, ks_survey_is_scanned(snapshot) ?
+				KS_GROUP_HANDLE | ks_group_id(snapshot->survey, group) : 0);
 	ks_tsv_stack(out, site ? site->key.context : NULL);
 }
 

@@ -47,8 +47,7 @@ static void merge_equals(struct ks_scan_view *view)
 	view->count = kept;
 }
 
-/* A group keeps its handle. */
-static u32 handle_now(const struct ks_scan_view *view, u32 handle)
+u32 ks_handle_now(const struct ks_scan_view *view, u32 handle)
 {
 	return handle & KS_GROUP_HANDLE ? handle : view->moved[handle];
 }
@@ -73,6 +72,30 @@ static void add_up(struct ks_snapshot *snapshot, struct ks_holding *holding)
 	}
 }
 
+static int move_shares(struct ks_snapshot *snapshot)
+{
+	struct ks_scan_view *view = &snapshot->scan;
+	const struct ks_paths *paths = view->findings->paths;
+	u32 handle;
+
+	for (handle = 1; paths && handle < view->findings->handles; handle++)
+		view->share_count = max(view->share_count, view->moved[handle] + 1);
+	view->shares = ks_snapshot_alloc(snapshot, view->share_count, sizeof(*view->shares));
+	if (!view->shares)
+		return -ENOMEM;
+	for (handle = 1; paths && handle < view->findings->handles; handle++)
+		if (paths->shares[handle].bytes > view->shares[view->moved[handle]].bytes)
+			view->shares[view->moved[handle]] = paths->shares[handle];
+	return 0;
+}
+
+struct ks_share ks_main_share(const struct ks_scan_view *view, u32 handle)
+{
+	if (handle & KS_GROUP_HANDLE && view->findings && view->findings->paths)
+		return view->findings->paths->shares[ks_handle_place(view->findings, handle)];
+	return handle < view->share_count ? view->shares[handle] : (struct ks_share){};
+}
+
 int ks_scan_view_finish(struct ks_snapshot *snapshot)
 {
 	struct ks_scan_view *view = &snapshot->scan;
@@ -89,16 +112,16 @@ int ks_scan_view_finish(struct ks_snapshot *snapshot)
 	for (i = 0; i < view->findings->count; i++) {
 		holding = &view->holdings[view->count];
 		*holding = view->findings->holdings[i];
-		holding->handle = handle_now(view, holding->handle);
+		holding->handle = ks_handle_now(view, holding->handle);
 		if (holding->root)
-			holding->root = handle_now(view, holding->root) ?: holding->handle;
+			holding->root = ks_handle_now(view, holding->root) ?: holding->handle;
 		view->count += !!holding->handle;
 	}
 	merge_equals(view);
 
 	for (holding = view->holdings; holding < view->holdings + view->count; holding++)
 		add_up(snapshot, holding);
-	return 0;
+	return move_shares(snapshot);
 }
 
 static int by_bytes(const void *left, const void *right, const void *unused)
@@ -152,7 +175,7 @@ const struct ks_site *ks_holding_site(const struct ks_snapshot *snapshot,
 
 const struct ks_site *ks_retainer_site(const struct ks_snapshot *snapshot, u32 member)
 {
-	u32 handle = handle_now(&snapshot->scan, ks_member_handle(member));
+	u32 handle = ks_handle_now(&snapshot->scan, ks_member_handle(member));
 
 	return handle && !(handle & KS_GROUP_HANDLE) ? ks_snapshot_site(snapshot, handle) : NULL;
 }

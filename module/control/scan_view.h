@@ -26,6 +26,8 @@ struct ks_verdict {
  * @lost_in_groups: the same for groups
  * @lost_groups: likewise
  * @verdicts: by the places of the groups
+ * @shares: of the sites' main holders, by the handles that the sites have now
+ * @share_count: of @shares
  *
  * All from @moved on need %KS_TAKE_HOLDINGS.
  */
@@ -41,6 +43,8 @@ struct ks_scan_view {
 	struct ks_holding lost_in_groups;
 	u32 lost_groups;
 	struct ks_verdict *verdicts;
+	struct ks_share *shares;
+	u32 share_count;
 };
 
 /* For snapshot.c: the first under ks_lock, and the second after it. */
@@ -52,6 +56,11 @@ u32 ks_scan_view_keep(struct ks_snapshot *snapshot, bool lost);
 /* NULL if it is of a group. */
 const struct ks_site *ks_holding_site(const struct ks_snapshot *snapshot,
 				      const struct ks_holding *holding);
+
+/* The handle that one of the scan's has now, or 0. A group keeps its handle. */
+u32 ks_handle_now(const struct ks_scan_view *view, u32 handle);
+/* Of the site or group that has @handle now. Its step is 0 if that has no holder. */
+struct ks_share ks_main_share(const struct ks_scan_view *view, u32 handle);
 
 /* The site that a member of a set is now, or NULL if it is a group or has only a name. */
 const struct ks_site *ks_retainer_site(const struct ks_snapshot *snapshot, u32 member);

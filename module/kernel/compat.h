@@ -152,7 +152,7 @@ static inline struct page *ks_mapped_page(unsigned long address)
 #define ks_in_direct_map(address)	__is_lm_address(address)
 #define ks_in_image(pointer)		PageReserved(vmalloc_to_page(pointer))
 #define ks_image_address(physical)	__phys_to_kimg(physical)
-#define ks_saved_sp(task)		thread_saved_sp(task)
+#define ks_saved_sp(task)		((task)->thread.cpu_context.sp)
 #endif
 
 #ifdef KS_HAVE_PROTECTED_KVM

@@ -26,6 +26,7 @@ ks-features += $(call ks-probe,SLAB_BULK_BOOL,slab.h,^bool kmem_cache_alloc_bulk
 ks-features += $(call ks-probe,SLAB_RCU_FREE,slab.h,CONFIG_KVFREE_RCU_BATCHED|sheaf_capacity)
 ks-features += $(call ks-probe,SHEAVES,slab.h,sheaf_capacity)
 ks-features += $(call ks-probe,MEMDESC_FLAGS,mm_types.h,memdesc_flags_t flags)
+ks-features += $(call ks-probe,MEMCG_DATA,mm_types.h,memcg_data;)
 ks-features += $(call ks-probe,KVFREE_RCU_HEAD,rcupdate.h,kvfree_call_rcu.struct kvfree_rcu_head)
 ks-features += $(call ks-probe,PREEMPTIBLE_TRACEPOINTS,tracepoint.h,srcu_fast)
 ks-features += $(call ks-probe,OBJPOOL,kprobes.h,objpool)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/kallsyms.h>
+#include <linux/kasan.h>
 
 #include "compat.h"
 #include "modules.h"
@@ -14,6 +15,14 @@ struct module *ks_next_module(struct module *module)
 		/* The list's head is not exported, but it alone lies in the kernel's image. */
 	} while (ks_in_image(link) || READ_ONCE(module->state) == MODULE_STATE_UNFORMED);
 	return module == THIS_MODULE ? NULL : module;
+}
+
+struct ks_span ks_module_span(const struct module *module, unsigned int part)
+{
+	void *base = READ_ONCE(ks_module_part(module, part)->base);
+
+	return (struct ks_span){ (unsigned long)kasan_reset_tag(base),
+				 base ? PAGE_ALIGN(READ_ONCE(ks_module_part(module, part)->size)) : 0 };
 }
 
 bool ks_find_kernel_variable(unsigned long address, char *name, struct ks_span *span)

@@ -10,6 +10,9 @@
 /* Under RCU: the module after @module, all the way round from THIS_MODULE to NULL. */
 struct module *ks_next_module(struct module *module);
 
+/* Under RCU: one of the %KS_MODULE_PARTS parts of its memory; empty if it has none. */
+struct ks_span ks_module_span(const struct module *module, unsigned int part);
+
 /*
  * These write the name of the variable at @address to @name, which has room for
  * KSYM_SYMBOL_LEN, and its extent to @span. False if there is none.

@@ -10,6 +10,7 @@ static void release(struct kref *users)
 
 	ks_budget_free(&ks_budget, findings->holdings, findings->count * sizeof(struct ks_holding));
 	ks_budget_free(&ks_budget, findings->moved, findings->handles * sizeof(u32));
+	ks_paths_free(findings->paths);
 	ks_survey_put(findings->survey);
 	ks_retainers_destroy(&findings->retainers);
 	ks_labels_destroy(&findings->names);

@@ -8,6 +8,7 @@
 
 #include <linux/kref.h>
 
+#include "holders/paths.h"
 #include "survey/result.h"
 #include "tables/retainers.h"
 #include "tables/sites.h"
@@ -50,6 +51,7 @@ struct ks_holding {
  * @names: of the retainers that are not sites, escaped
  * @retainers: the sets; those in @holdings are marked as used
  * @survey: that the scan began with, or NULL if there was no room for one
+ * @paths: the holders, or NULL if there was no room to look for them
  * @moved: under ks_lock: for each handle of the scan's, the site now, or 0
  * @handles: the length of @moved
  * @holdings: by handle and set
@@ -68,6 +70,7 @@ struct ks_findings {
 	struct ks_labels names;
 	struct ks_retainers retainers;
 	struct ks_survey *survey;
+	struct ks_paths *paths;
 	u32 *moved;
 	u32 handles;
 	struct ks_holding *holdings;
@@ -92,6 +95,17 @@ void ks_findings_follow(struct ks_findings *findings, const struct ks_sites *sit
 static inline const struct ks_group *ks_handle_group(const struct ks_findings *findings, u32 handle)
 {
 	return handle & KS_GROUP_HANDLE ? &findings->survey->groups[handle - KS_GROUP_HANDLE - 1] : NULL;
+}
+
+/* Where @handle is in an array that has all sites, and then all groups. */
+static inline u32 ks_handle_place(const struct ks_findings *findings, u32 handle)
+{
+	return handle & KS_GROUP_HANDLE ? findings->handles + (handle & ~KS_GROUP_HANDLE) : handle;
+}
+
+static inline u32 ks_handle_places(const struct ks_findings *findings)
+{
+	return findings->handles + KS_MAX_GROUPS + 1;
 }
 
 /* A member of a set is a handle or a name's id, and the lowest bit tells which. */

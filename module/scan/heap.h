@@ -95,21 +95,17 @@ static inline bool ks_is_in_group(const struct ks_object *object)
 	return object->entry >> KS_HANDLE_BITS == 1;
 }
 
+/* Once the lost objects have their roots. */
+static inline bool ks_is_held(const struct ks_object *object)
+{
+	return ks_object_state(object) & KS_OBJECT_SET &&
+	       !(ks_object_state(object) & (KS_OBJECT_LOST | KS_OBJECT_GONE));
+}
+
 /* Of its site or group. */
 static inline u32 ks_object_handle(const struct ks_object *object)
 {
 	return ks_is_in_group(object) ? object->entry : ks_entry_handle(object->entry);
-}
-
-/* Where @handle is in an array that has all sites, and then all groups. */
-static inline u32 ks_handle_place(const struct ks_findings *findings, u32 handle)
-{
-	return handle & KS_GROUP_HANDLE ? findings->handles + (handle & ~KS_GROUP_HANDLE) : handle;
-}
-
-static inline u32 ks_handle_places(const struct ks_findings *findings)
-{
-	return findings->handles + KS_MAX_GROUPS + 1;
 }
 
 static inline bool ks_is_exempt(const struct ks_heap *heap, const struct ks_object *object)

@@ -6,6 +6,7 @@
 #include "collect.h"
 #include "confirm.h"
 #include "group.h"
+#include "holders/holders.h"
 #include "scan.h"
 #include "stack/descriptors.h"
 #include "summarize.h"
@@ -54,7 +55,7 @@ static noinline int run_steps(struct scan *scan, struct ks_findings *findings,
 						       READ_ONCE(scan->ram.changed);
 	if (!*inconclusive)
 		err = ks_group_lost(&scan->passes.marking.lookup);
-	err = err ?: ks_summarize(&scan->heap, findings);
+	err = err ?: ks_find_holders(&scan->passes) ?: ks_summarize(&scan->heap, findings);
 	if (!err && !*inconclusive)
 		ks_note_coverage(findings, ks_page_walk_bytes(&scan->passes.pages));
 	findings->milliseconds = ktime_ms_delta(ktime_get(),

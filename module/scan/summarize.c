@@ -47,7 +47,7 @@ static void weigh_recorded(const struct ks_heap *heap, const struct ks_object *o
 	holding->youngest = holding->oldest;
 }
 
-static struct ks_holding holding_of(const struct ks_heap *heap, const struct ks_object *object)
+struct ks_holding ks_weigh(const struct ks_heap *heap, const struct ks_object *object)
 {
 	u32 state = ks_object_state(object);
 	struct ks_holding holding = {
@@ -69,20 +69,16 @@ static struct ks_holding holding_of(const struct ks_heap *heap, const struct ks_
 	return holding;
 }
 
-/* The findings of a group are scaled up as its other figures are. */
-static void scale_groups(struct ks_findings *findings)
+bool ks_scale_holding(const struct ks_findings *findings, struct ks_holding *holding)
 {
-	struct ks_holding *holding;
+	const struct ks_group *group = ks_handle_group(findings, holding->handle);
 
-	for (holding = findings->holdings; holding < findings->holdings + findings->count; holding++) {
-		const struct ks_group *group = ks_handle_group(findings, holding->handle);
-
-		if (group && group->estimated) {
-			holding->estimated = true;
-			holding->objects = mul_u64_u64_div_u64(holding->objects, group->objects, group->read);
-			holding->bytes = holding->objects * ks_group_cache(findings->survey, group)->slot_size;
-		}
-	}
+	if (!group || !group->estimated)
+		return false;
+	holding->estimated = true;
+	holding->objects = mul_u64_u64_div_u64(holding->objects, group->objects, group->read);
+	holding->bytes = holding->objects * ks_group_cache(findings->survey, group)->slot_size;
+	return true;
 }
 
 int ks_summarize(struct ks_heap *heap, struct ks_findings *findings)
@@ -103,7 +99,7 @@ int ks_summarize(struct ks_heap *heap, struct ks_findings *findings)
 
 	holding = findings->holdings - 1;
 	ks_for_each_object(object, heap) {
-		struct ks_holding one = holding_of(heap, object);
+		struct ks_holding one = ks_weigh(heap, object);
 
 		if (starts_run(heap, object))
 			*++holding = one;
@@ -112,7 +108,8 @@ int ks_summarize(struct ks_heap *heap, struct ks_findings *findings)
 		if (one.set)
 			ks_set(&findings->retainers, one.set)->used = true;
 	}
-	scale_groups(findings);
+	for (holding = findings->holdings; holding < findings->holdings + findings->count; holding++)
+		ks_scale_holding(findings, holding);
 	return 0;
 }
 

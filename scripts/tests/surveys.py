@@ -8,7 +8,7 @@ from machine import FILES
 
 SURVEY = f"echo survey >{FILES}/control"
 NUMBERS = {"id", "merged", "reclaimable", "bytes", "objects", "estimated", "judged_bytes",
-           "held_bytes", "lost_objects", "lost_bytes"}
+           "held_bytes", "lost_objects", "lost_bytes", "holder_bytes"}
 GUEST = Path(__file__).with_name("guest")
 GROWTH_DRIVERS = "modprobe -a dummy nf_tables ip_set_hash_ip"
 # The weights in module/survey/match.c were chosen with the first list alone.

@@ -52,11 +52,9 @@ static void add_modules(struct ks_regions *regions)
 	guard(rcu)();
 	ks_for_each_module(module) {
 		for (part = 0; part < KS_MODULE_PARTS; part++) {
-			void *base = kasan_reset_tag(READ_ONCE(ks_module_part(module, part)->base));
+			struct ks_span span = ks_module_span(module, part);
 
-			if (base)
-				add(regions, KS_FROM_MODULE, (unsigned long)base,
-				    PAGE_ALIGN(READ_ONCE(ks_module_part(module, part)->size)), 0);
+			add(regions, KS_FROM_MODULE, span.start, span.bytes, 0);
 		}
 		if (ks_module_percpu_size(module))
 			percpu_end = max(percpu_end,

@@ -1,0 +1,77 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What a process was charged, against what its death frees."""
+
+from collections import Counter
+
+import pytest
+
+from holding import Holders, hold
+from machine import total
+from surveys import Survey
+
+# Each count takes some 6 to 20 MiB. The search was tuned with the first kinds alone.
+TUNED = dict(udp=5000, unix=8000, tcp=600, pipes=1000, epoll=40000, inotify=80000, mappings=30000,
+             namespaces=60, mounts=400, io_uring=12800)
+HELD_OUT = dict(timerfds=12000, timers=20000, keys=5000, bpf_map=16000, memfds=6000, threads=300)
+PAGES = ["other", "vmalloc", "percpu", "stacks", "page_tables", "kmalloc_large"]
+LIMITS = """echo 1000000 | tee /proc/sys/fs/inotify/max_queued_events /proc/sys/vm/max_map_count \
+    /proc/sys/fs/epoll/max_user_watches"""
+
+
+def pool(row):
+    """Slab is told apart by its cache. The rest is known only as pages."""
+    return row.cache if row.kind == "slab" and row.cache != "kmalloc-large" else "pages"
+
+
+def in_use(vm):
+    survey, used = Survey(vm), Counter()
+    for group in survey.groups:
+        used[pool(group)] += group.bytes
+    for site in vm.sites():
+        used[pool(site)] += site.live_bytes
+    used["pages"] = sum(survey.ram[line] for line in PAGES) - vm.stats()["own_bytes"]
+    return used
+
+
+def kill(vm, pid):
+    """Returns what is in use once the frees that wait for a grace period or a worker are done."""
+    vm.run(f"kill -9 {pid}; while test -e /proc/{pid}/exe; do sleep 0.2; done; sleep 6", 300)
+    used = in_use(vm)
+    while (used - (later := in_use(vm))).total() > 100_000:
+        used = later
+    return later
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("begun", ["before", "after"])
+@pytest.mark.parametrize("kinds", [TUNED, HELD_OUT], ids=["tuned", "held_out"])
+def test_a_process_is_charged_what_its_death_frees(boot, kinds, begun):
+    vm = boot()
+    vm.run(LIMITS)
+    if begun == "after":
+        vm.load(min_age=1)
+    pids = {kind: hold(vm, kind, count) for kind, count in kinds.items()}
+    # These stay, and must not be taken for the others of their kind.
+    for kind, count in kinds.items():
+        hold(vm, kind, count // 4)
+    if begun == "before":
+        vm.load(min_age=1)
+    found = Holders(vm, "sleep 6; echo scan >/sys/kernel/debug/kallsites/control")
+    found.assert_adds_up()
+
+    wrong, before = [], in_use(vm)
+    for kind, pid in pids.items():
+        row = found.process(pid)
+        charged = Counter(pages=row.page_bytes)
+        for part, size in found.parts(row):
+            charged[pool(part)] += size
+        after = kill(vm, pid)
+        freed, before = before - after, after
+        right = (charged & freed).total() / freed.total()
+        survived = (charged - freed).total() / charged.total()
+        print(f"{kind}: {freed.total() >> 10} KiB freed, {right:.1%} charged, {survived:.1%} "
+              f"survived\n  missed: {(freed - charged).most_common(3)}"
+              f"\n  survived: {(charged - freed).most_common(3)}")
+        if right < 0.9 or survived > 0.02 or freed.total() < 3 << 20:
+            wrong.append(kind)
+    assert total(found.rows, "bytes") > 50 << 20 and wrong == []
