@@ -6,6 +6,7 @@
 #include <linux/security.h>
 #include <linux/sizes.h>
 
+#include "control/log/log.h"
 #include "control/notifier.h"
 #include "control/recording.h"
 #include "control/selftest.h"
@@ -74,8 +75,10 @@ static int __init kallsites_init(void)
 	if (err)
 		goto stop_worker;
 	err = start_recording() ?: ks_files_create();
-	if (!err)
+	if (!err) {
+		ks_log_init();
 		return 0;
+	}
 
 	stop_recording();
 	ks_notifier_exit();
@@ -88,6 +91,7 @@ stop_worker:
 
 static void __exit kallsites_exit(void)
 {
+	ks_log_exit();
 	ks_files_remove();
 	stop_recording();
 	ks_notifier_exit();

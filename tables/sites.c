@@ -8,6 +8,7 @@
 
 #define PCP_BYTES (KS_PCP_SLOTS * sizeof(struct ks_site_pcp))
 #define BUCKETS_PER_YIELD 256
+#define PEEK_BITS 11
 
 int ks_sites_init(struct ks_sites *sites, struct ks_budget *budget, u32 buckets)
 {
@@ -160,6 +161,50 @@ int ks_sites_walk(struct ks_sites *sites, ks_site_visit_t *visit, void *arg)
 	return 0;
 }
 
+static s64 cached_bytes(struct ks_sites *sites, const struct ks_site *site, u32 slot)
+{
+	s64 bytes = 0;
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		const struct ks_site_pcp *pcp = per_cpu_ptr(sites->pcps, cpu) + slot;
+
+		/* That CPU goes on counting. Its pointer is only compared. */
+		bytes += data_race(pcp->site == site ? pcp->counters[KS_BYTES] : 0);
+	}
+	return bytes;
+}
+
+/* It goes slot by slot, so that only the few sites that some CPU has cached cost a look at all. */
+void ks_sites_peek(struct ks_sites *sites,
+		   void (*visit)(const struct ks_site *site, s64 bytes, void *arg), void *arg)
+{
+	u32 end = ks_sites_end(sites), slot, handle;
+	int cpu;
+
+	for (slot = 0; slot < KS_PCP_SLOTS; slot++) {
+		DECLARE_BITMAP(cached, 1 << PEEK_BITS) = {};
+
+		for_each_possible_cpu(cpu) {
+			/* A site that is cached after this has next to nothing there. */
+			const void *site = data_race(per_cpu_ptr(sites->pcps, cpu)[slot].site);
+
+			__set_bit(hash_ptr(site, PEEK_BITS), cached);
+		}
+		for (handle = slot ?: KS_PCP_SLOTS; handle < end; handle += KS_PCP_SLOTS) {
+			const struct ks_site *site = ks_site(sites, handle);
+			s64 bytes = 0;
+
+			if (test_bit(hash_ptr(site, PEEK_BITS), cached))
+				bytes = cached_bytes(sites, site, slot);
+			bytes += atomic64_read(&site->counters[KS_BYTES]);
+			/* An entry may still be in the making. */
+			if (bytes > 0 && data_race(site->key.context))
+				visit(site, bytes, arg);
+		}
+	}
+}
+
 struct measure {
 	struct ks_table_stats *stats;
 	u32 expected;
@@ -262,6 +307,22 @@ bool ks_site_grew_steadily(const struct ks_site *site, s64 grown, u32 intervals)
 		if ((history->checkpoints[i] - before) * 4 * steps < grown)
 			return false;
 	return true;
+}
+
+/* The last checkpoint can be a moment old, so this is the one before it. */
+u32 ks_recent_start(u32 intervals)
+{
+	u32 step = checkpoint_step(intervals);
+
+	return intervals ? (intervals / step - 1) * step : 0;
+}
+
+s64 ks_site_recent_base(const struct ks_site *site, u32 intervals)
+{
+	u32 steps = ks_recent_start(intervals) / checkpoint_step(intervals);
+
+	/* While an interval ends, this can be the checkpoint of an earlier one. */
+	return data_race(steps ? site->history.checkpoints[steps - 1] : site->history.base_bytes);
 }
 
 static int end_interval(struct ks_site *site, void *number)

@@ -8,8 +8,9 @@
  * Hooks do not write to sites. Each CPU has a small cache of counters, which are
  * added to their sites on eviction and by ks_sites_flush().
  *
- * Context:  intern and per-CPU counters: hook context, lock-free. ks_site(): any.
- *           The others sleep. The caller serialises all that touch a history.
+ * Context:  intern and per-CPU counters: hook context, lock-free. ks_site() and
+ *           ks_sites_peek(): any. The others sleep. The caller serialises all that
+ *           change a history.
  * Ordering: a site's key is complete when it is found. Its counters include all
  *           that was counted before the last flush, and any part of the rest.
  * Full:     ks_sites_intern() fails, and says whether memory or the chain's bound
@@ -134,6 +135,13 @@ void ks_sites_flush(struct ks_sites *sites);
 int ks_sites_walk(struct ks_sites *sites, ks_site_visit_t *visit, void *arg);
 void ks_sites_stats(struct ks_sites *sites, struct ks_table_stats *stats);
 
+/*
+ * Visit each site that has live bytes, without a flush. A site that a CPU evicts at that very
+ * moment can have that CPU's part counted twice.
+ */
+void ks_sites_peek(struct ks_sites *sites,
+		   void (*visit)(const struct ks_site *site, s64 bytes, void *arg), void *arg);
+
 /* Any context: the live objects, without what CPUs have not flushed. */
 s64 ks_site_objects(const struct ks_site *site);
 /* Reading also raises the peak. */
@@ -143,6 +151,12 @@ void ks_sites_baseline(struct ks_sites *sites);
 void ks_sites_end_interval(struct ks_sites *sites, u32 number);
 /* Whether @grown bytes came a part at a time throughout the @intervals, and so have a rate. */
 bool ks_site_grew_steadily(const struct ks_site *site, s64 grown, u32 intervals);
+/*
+ * Any context. Growth is recent if it came after this many of the @intervals, which leaves
+ * the last sixth to two thirds of them; and these were the site's bytes then.
+ */
+u32 ks_recent_start(u32 intervals);
+s64 ks_site_recent_base(const struct ks_site *site, u32 intervals);
 /* Move counters and history to @to, or reset them if it is NULL. Flush first. */
 void ks_site_move(struct ks_site *from, struct ks_site *to);
 

@@ -3,6 +3,7 @@
 #include <linux/workqueue.h>
 
 #include "kernel/compat.h"
+#include "log/log.h"
 #include "record/entry.h"
 #include "record/profile.h"
 #include "recording.h"
@@ -121,6 +122,7 @@ static void tick(struct work_struct *work)
 	if (profile) {
 		keep_time(profile);
 		ks_recording_check();
+		ks_log_follow_survey(profile);
 	}
 	mutex_unlock(&ks_lock);
 	queue_delayed_work(ks_unbound_wq, to_delayed_work(work), HZ);

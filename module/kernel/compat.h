@@ -52,6 +52,11 @@
 #include "compat/allocators.h"
 #include "compat/tracing.h"
 
+/* Before 5.14, kernel.h had this. */
+#ifdef KS_HAVE_PANIC_NOTIFIER
+#include <linux/panic_notifier.h>
+#endif
+
 /* Later kernels warn of a bound workqueue that does not say so, and of the old name. */
 #ifdef KS_HAVE_WQ_PERCPU
 #define KS_WQ_PERCPU		WQ_PERCPU

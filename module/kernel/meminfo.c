@@ -2,6 +2,7 @@
 /* Several of these counters are not exported, so we read them as a user would. */
 #include <linux/fs.h>
 #include <linux/magic.h>
+#include <linux/memory_hotplug.h>
 #include <linux/mm.h>
 #include <linux/seq_file.h>
 #include <linux/sizes.h>
@@ -10,6 +11,7 @@
 #include "compat.h"
 #include "kallsites.h"
 #include "meminfo.h"
+#include "mm/blocks.h"
 
 #define BUFFER SZ_8K
 
@@ -48,7 +50,7 @@ static bool read_meminfo(char *text)
 	return !got && iov_iter_count(&iter);
 }
 
-/* MemFree leaves out the free pages that CPUs keep for themselves. */
+/* MemFree leaves out the free pages that CPUs keep for themselves, even once a panic stops them. */
 static s64 free_on_cpus(void)
 {
 	struct zone *zone;
@@ -59,7 +61,7 @@ static s64 free_on_cpus(void)
 		for (zone = NODE_DATA(node)->node_zones;
 		     zone < NODE_DATA(node)->node_zones + MAX_NR_ZONES; zone++)
 			if (managed_zone(zone))
-				for_each_online_cpu(cpu)
+				for_each_possible_cpu(cpu)
 					pages += READ_ONCE(ks_cpu_pages(zone, cpu)->count);
 	return pages * PAGE_SIZE;
 }
@@ -100,4 +102,46 @@ void ks_meminfo_read(struct ks_meminfo *meminfo)
 	if (meminfo->known)
 		parse_meminfo(text, meminfo->lines);
 	ks_budget_free(&ks_budget, text, BUFFER);
+}
+
+/* Its counter is not exported. One frame in 2 MiB finds every huge page of that size or more. */
+static s64 hugetlb_bytes(void)
+{
+	unsigned long step = SZ_2M / PAGE_SIZE, pfn, pages;
+	s64 bytes = 0;
+	int node;
+
+	for_each_online_node(node) {
+		for (pfn = ALIGN(node_start_pfn(node), step); pfn < node_end_pfn(node); pfn += step) {
+			struct page *page;
+
+			guard(preempt)();
+			page = pfn_to_online_page(pfn);
+			if (page && ks_block_kind(page, &pages) == KS_RAM_HUGETLB &&
+			    page_to_nid(page) == node)
+				bytes += SZ_2M;
+		}
+	}
+	return bytes;
+}
+
+static s64 node_bytes(enum node_stat_item item)
+{
+	return PFN_PHYS(global_node_page_state_pages(item));
+}
+
+void ks_ram_shares_read(struct ks_ram_shares *shares)
+{
+	enum lru_list lru;
+
+	shares->total = PFN_PHYS(totalram_pages());
+	shares->free = PFN_PHYS(global_zone_page_state(NR_FREE_PAGES)) + free_on_cpus();
+	shares->user = hugetlb_bytes() + node_bytes(NR_ISOLATED_ANON) + node_bytes(NR_ISOLATED_FILE);
+	for_each_lru(lru)
+		shares->user += node_bytes(NR_LRU_BASE + (int)lru);
+	shares->reclaimable = node_bytes(NR_SLAB_RECLAIMABLE_B) +
+			      node_bytes(NR_KERNEL_MISC_RECLAIMABLE);
+	shares->slab = node_bytes(NR_SLAB_UNRECLAIMABLE_B);
+	shares->unreclaimable = max(shares->total - shares->free - shares->user - shares->reclaimable,
+				    shares->slab);
 }

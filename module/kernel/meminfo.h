@@ -29,7 +29,27 @@ struct ks_meminfo {
 	s64 own;
 };
 
+/**
+ * struct ks_ram_shares - all of RAM in four parts, in bytes
+ * @total: MemTotal
+ * @free: with the pages that CPUs keep for themselves
+ * @user: user pages, page cache, tmpfs and hugetlb
+ * @reclaimable: kernel memory that shrinkers can take back
+ * @unreclaimable: the rest, which is the kernel's
+ * @slab: the part of @unreclaimable that is in slabs
+ */
+struct ks_ram_shares {
+	s64 total;
+	s64 free;
+	s64 user;
+	s64 reclaimable;
+	s64 unreclaimable;
+	s64 slab;
+};
+
 /* Sleeps. */
 void ks_meminfo_read(struct ks_meminfo *meminfo);
+/* Any context. Unlike si_meminfo(), it takes no lock. */
+void ks_ram_shares_read(struct ks_ram_shares *shares);
 
 #endif /* KS_MEMINFO_H */

@@ -53,6 +53,7 @@ void ks_profile_put(struct ks_profile *profile);
 /* Under ks_lock. */
 void ks_profile_baseline(struct ks_profile *profile);
 void ks_profile_note_gap(struct ks_profile *profile);
+/* Any context. */
 void ks_profile_read_stats(struct ks_profile *profile, struct ks_stats *stats);
 
 /* Refill only the arenas of sites and stacks. Sleeps, but never for another worker. */

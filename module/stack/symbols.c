@@ -77,15 +77,23 @@ bool ks_symbol_parse(struct ks_symbol *symbol, const struct ks_label *name)
 	return strscpy(symbol->text, name->text, sizeof(symbol->text)) > 0 && split(symbol);
 }
 
-bool ks_symbol_name_frame(struct ks_stacks *stacks, struct ks_symbol *symbol, struct ks_frame *frame)
+const char *ks_symbol_print_call(struct ks_symbol *symbol)
 {
-	struct ks_label *name, *function, *module = NULL;
 	int length = scnprintf(symbol->name, sizeof(symbol->name), "%s+%#lx/%#lx", symbol->function,
 			       symbol->offset + 1, symbol->size);
 
-	if (symbol->module) {
+	if (symbol->module)
 		scnprintf(symbol->name + length, sizeof(symbol->name) - length, " [%s]",
 			  symbol->module);
+	return symbol->name;
+}
+
+bool ks_symbol_name_frame(struct ks_stacks *stacks, struct ks_symbol *symbol, struct ks_frame *frame)
+{
+	struct ks_label *name, *function, *module = NULL;
+
+	ks_symbol_print_call(symbol);
+	if (symbol->module) {
 		module = ks_name(stacks, symbol->module);
 		if (!module)
 			return false;

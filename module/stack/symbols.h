@@ -34,6 +34,8 @@ struct ks_symbol *ks_symbol_buffer(void);
 bool ks_symbol_find(struct ks_symbol *symbol, unsigned long address);
 /* Take a frame's name apart. */
 bool ks_symbol_parse(struct ks_symbol *symbol, const struct ks_label *name);
+/* The name of the frame whose call is at @symbol. It is kept in @symbol. */
+const char *ks_symbol_print_call(struct ks_symbol *symbol);
 /* Name @frame after the @symbol of its call, which is used up. False if there is no room. */
 bool ks_symbol_name_frame(struct ks_stacks *stacks, struct ks_symbol *symbol, struct ks_frame *frame);
 

@@ -61,7 +61,8 @@ def write_initramfs(kernel: Kernel, work: Path) -> Path:
     (tree / "busybox").mkdir()
     shutil.copy(tools.busybox(kernel.arch), tree / "busybox")
     (tree / "busybox/sh").symlink_to("busybox")
-    shutil.copy(Path(__file__).with_name("init"), tree)
+    for script in ("init", "jobs"):
+        shutil.copy(Path(__file__).with_name(script), tree)
     for order, driver in enumerate(driver_files(kernel)):
         copy = shutil.copy(driver, tree / f"drivers/{order:02}{driver.name}")
         if driver.suffix != ".ko":
@@ -81,11 +82,14 @@ class Guest:
     """With `icount`, one guest nanosecond is one instruction, on one CPU.
 
     With `terminal`, the guest's /dev/hvc0 is our standard input and output.
+
+    With `initramfs`, the guest is whatever that boots, which must run the script `jobs`.
     """
 
     def __init__(self, kernel: Kernel, cpus: int = 2, memory_mib: int = 1024,
                  cmdline: str = "", icount: bool = False,
-                 qemu_options: Sequence[str] = (), terminal: bool = False) -> None:
+                 qemu_options: Sequence[str] = (), terminal: bool = False,
+                 initramfs: Path | None = None) -> None:
         self.kernel = kernel
         self._jobs = 0
         self._checked = 0
@@ -113,7 +117,7 @@ class Guest:
             "-m", str(memory_mib), "-nodefaults", "-display", "none",
             "-no-reboot", "-serial", f"file:{self._console}",
             "-kernel", str(kernel.image),
-            "-initrd", str(write_initramfs(kernel, self._work)),
+            "-initrd", str(initramfs or write_initramfs(kernel, self._work)),
             "-append", f"console={tty} loglevel=5 oops=panic panic=-1 "
             f"no_timer_check cryptomgr.notests {cmdline}",
             "-virtfs", "local,path=/,mount_tag=host,security_model=none,"
@@ -180,14 +184,30 @@ class Guest:
             raise self._fail(f"{trouble}: {command}", log[-4000:])
         return int(answer[1])
 
-    def call(self, command: str, timeout: float = 300) -> Result:
-        """Run a script under `sh -e`, whatever its exit status."""
+    def _start(self, command: str) -> str:
         self._jobs += 1
         job = f"job{self._jobs}"
+        (self.share / f"{job}.sh").write_text(command)
+        self._port.sendall(f"{job}\n".encode())
+        return job
+
+    def end(self, command: str, timeout: float = 300) -> str:
+        """Run a script that panics, reboots or powers off. Returns what the console then got."""
+        self._start(command)
+        try:
+            self._qemu.wait(timeout)
+        except subprocess.TimeoutExpired:
+            raise self._fail(f"still alive after: {command}", self.console()[-4000:]) from None
+        log = self.console()[self._checked:]
+        if STALE_BREAKPOINT.search(log):
+            raise EmulatorError(log)
+        return log
+
+    def call(self, command: str, timeout: float = 300) -> Result:
+        """Run a script under `sh -e`, whatever its exit status."""
+        job = self._start(command)
         script, out, err = (self.share / f"{job}.{suffix}"
                             for suffix in ("sh", "out", "err"))
-        script.write_text(command)
-        self._port.sendall(f"{job}\n".encode())
         status = self._wait(job, command, timeout)
         result = Result(status, out.read_text(errors="replace"),
                         err.read_text(errors="replace"))
