@@ -98,6 +98,11 @@ def record_command(args: argparse.Namespace) -> None:
     record.main(args.output, args.interval, args.count, args.scan, args.survey)
 
 
+def service_command(args: argparse.Namespace) -> None:
+    from . import service
+    service.main(args.settings, args.check, args.load_only)
+
+
 def diff_command(args: argparse.Namespace) -> None:
     look_first(args, args.after)
     diff.main([args.before, *filter(None, [args.after])], args.by, args.limit, lines_of(args))
@@ -191,6 +196,12 @@ def parser() -> Parser:
     add("--count", type=within(int, 1, 99999), metavar="N", help="end after N (else on Ctrl-C)")
     add("--scan", action="store_true", help="at the end, scan for leaks and add a snapshot")
     add("--survey", action="store_true", help="survey the memory with no site for each snapshot")
+
+    add = command("service", service_command, "load the module and keep a rolling recording",
+                  lines=False)
+    add("--settings", type=Path, metavar="FILE", help="(/etc/kallsites.conf)")
+    add("--check", action="store_true", help="only read the settings, and print them")
+    add("--load-only", action="store_true", help="only load the module, with its settings")
 
     add = command("diff", diff_command, "compare two snapshots, or the ends of a recording")
     add("before", metavar="BEFORE", help=SOURCE)

@@ -13,7 +13,7 @@ import json
 import os
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import IO, Any, NamedTuple
 
@@ -48,14 +48,37 @@ class Capture(NamedTuple):
     meminfo: dict[str, int] = {}
 
 
+def with_stacks(text: str, layout: tsv.Layout, convert: Callable[[str], object]) -> str:
+    """The module's table, with each cell of its stack column converted."""
+    if not text:
+        return text
+    lines = text.split("\n")
+    table = next(i for i, line in enumerate(lines) if not line.startswith("#"))
+    column = lines[table].split("\t").index(layout.stack)
+    for i in range(table + 1, len(lines) - 1):
+        cells = lines[i].split("\t")
+        cells[column] = str(convert(cells[column]))
+        lines[i] = "\t".join(cells)
+    return "\n".join(lines)
+
+
 class Writer:
-    def __init__(self, file: io.FileIO) -> None:
+    def __init__(self, file: io.FileIO, earlier: "Reader | None" = None) -> None:
+        """With `earlier`, which has read `file`, it goes on after the last whole snapshot."""
         self._file = file
         self._numbers: dict[str, int] = {}
         self._stack_bytes = 0
         self._survey = self._holders = ""
         self.snapshots = 0
-        self._append(f"{TITLE} {VERSION}\n")
+        if not earlier:
+            self._append(f"{TITLE} {VERSION}\n")
+            return
+        self._numbers = {stack: number for number, stack in enumerate(earlier.stacks())}
+        self._stack_bytes = sum(map(len, self._numbers))
+        last = earlier.capture(-1)
+        self._survey, self._holders = last.survey, TIME.sub("", last.holders, 1)
+        self.snapshots = len(earlier)
+        file.truncate(file.seek(earlier.end))
 
     def _append(self, line: str) -> None:
         member = gzip.compress(line.encode(), compresslevel=3, mtime=0)
@@ -65,21 +88,15 @@ class Writer:
             os.fsync(self._file.fileno())
 
     def _numbered(self, text: str, layout: tsv.Layout) -> str:
-        lines = text.split("\n")
-        table = next(i for i, line in enumerate(lines) if not line.startswith("#"))
-        column = lines[table].split("\t").index(layout.stack)
-        for i in range(table + 1, len(lines) - 1):
-            cells = lines[i].split("\t")
-            cells[column] = str(self._numbers.setdefault(cells[column], len(self._numbers)))
-            lines[i] = "\t".join(cells)
-        return "\n".join(lines)
+        numbers = self._numbers
+        return with_stacks(text, layout, lambda stack: numbers.setdefault(stack, len(numbers)))
 
     def add(self, capture: Capture) -> None:
         """Takes the module's own text. On return the snapshot is on disk."""
         known = len(self._numbers)
         tables = {"sites": self._numbered(capture.tsv, tsv.SITES)}
         if capture.survey != self._survey:
-            tables["survey"] = capture.survey and self._numbered(capture.survey, tsv.SURVEY)
+            tables["survey"] = self._numbered(capture.survey, tsv.SURVEY)
             self._survey = capture.survey
         if (holders := TIME.sub("", capture.holders, 1)) != self._holders:
             tables["holders"], self._holders = capture.holders, holders
@@ -122,6 +139,7 @@ def members(file: IO[bytes], offset: int) -> Iterator[tuple[int, bytearray]]:
                 raise Broken("damaged") from None
             require_within_limits(0, 0, len(data))
         start, offset = offset, file.tell() - len(inflater.unused_data)
+        file.seek(offset)
         yield start, data
 
 
@@ -183,6 +201,8 @@ class Reader:
         self._parser = tsv.Parser(self._stacks.__getitem__)
         # "cut off" or "damaged", if the file goes on after the last whole snapshot.
         self.flaw = ""
+        # Where that snapshot ends.
+        self.end = 0
         try:
             self._index()
         except Broken as broken:
@@ -208,6 +228,7 @@ class Reader:
             if stored := {name: offset for name in LASTING if name in record}:
                 lasting = lasting | stored
             self._offsets.append((offset, lasting))
+            self.end = self._file.tell()
             require_within_limits(len(self), len(self._stacks), stack_bytes)
 
     def __len__(self) -> int:
@@ -215,6 +236,24 @@ class Reader:
 
     def _record(self, offset: int) -> dict[str, Any]:
         return checked_record(next(members(self._file, offset))[1])
+
+    def stacks(self) -> list[str]:
+        return list(self._stacks.values())
+
+    def head(self, index: int) -> Snapshot:
+        """The facts alone."""
+        return tsv.head(self._record(self._offsets[index][0])["sites"])
+
+    def capture(self, index: int) -> Capture:
+        """What was added, of a recording that a Writer made."""
+        offset, lasting = self._offsets[index]
+        record = self._record(offset)
+        survey, holders = (self._record(lasting[name])[name] if name in lasting else ""
+                           for name in LASTING)
+        return Capture(with_stacks(record["sites"], tsv.SITES, self._stacks.__getitem__),
+                       record["host"], record["build_ids"], record["reports"],
+                       with_stacks(survey, tsv.SURVEY, self._stacks.__getitem__), holders,
+                       record.get("meminfo", {}))
 
     def snapshot(self, index: int, survey: bool) -> Snapshot:
         offset, lasting = self._offsets[index]

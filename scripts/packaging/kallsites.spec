@@ -32,9 +32,13 @@ DKMS builds the module for each kernel whose headers are installed.
 
 %install
 mkdir -p %{buildroot}
-cp -a %{tree}/usr %{buildroot}
+cp -a %{tree}/etc %{tree}/usr %{buildroot}
 
+# Debian's rpm lacks systemd's macros.
 %preun
+if [ "$1" = 0 ] && [ -d /run/systemd/system ]; then
+	systemctl disable --now kallsites.service kallsites-load.service || :
+fi
 if [ -n "$(dkms status kallsites/%{version})" ]; then
 	dkms remove kallsites/%{version} --all || :
 fi
@@ -48,10 +52,17 @@ for headers in /lib/modules/*/build/Makefile; do
 done
 [ -e "/lib/modules/$(uname -r)/build/Makefile" ] ||
 	echo "kallsites was not built for the running kernel; 'kallsites check' says what to do."
+if [ -d /run/systemd/system ]; then
+	systemctl daemon-reload && systemctl try-restart kallsites.service || :
+fi
 
 %files
 %license /usr/share/licenses/kallsites
+%config(noreplace) /etc/kallsites.conf
 /usr/bin/kallsites
+/usr/lib/systemd/system/kallsites.service
+/usr/lib/systemd/system/kallsites-load.service
+/usr/lib/systemd/system-preset/90-kallsites.preset
 /usr/share/kallsites
 /usr/share/man/man8/kallsites.8.gz
 /usr/src/kallsites-%{version}

@@ -51,12 +51,25 @@ def test_staged_install_works_alone_and_uninstall_removes_it(tmp_path, chart_js)
     assert files(stage) == set()
 
 
+def test_the_units_follow_the_prefix_and_changed_settings_are_kept(tmp_path):
+    where, settings = (f"DESTDIR={tmp_path}", "PREFIX=/opt/k"), tmp_path / "etc/kallsites.conf"
+    run("make", "install", *where, cwd=ROOT)
+    units = "".join(unit.read_text() for unit in tmp_path.glob("opt/k/lib/systemd/system/*"))
+    assert re.findall(r"(?m)^Exec\w+=(\S+)", units) == ["/opt/k/bin/kallsites"] * 3
+    settings.write_text("[module]\n")
+    for target in ("install", "uninstall"):
+        run("make", target, *where, cwd=ROOT)
+        assert settings.read_text() == "[module]\n"
+
+
 def test_the_manual_and_the_docs_have_every_option():
     manual = run("env", "MANWIDTH=200", "LC_ALL=C", "man", "--warnings", "-l",
                  ROOT / "scripts/packaging/kallsites.8")
-    docs = "".join((ROOT / f"docs/{page}.md").read_text() for page in ("command", "gate", "explain"))
+    docs = "".join((ROOT / f"docs/{page}.md").read_text()
+                   for page in ("command", "gate", "explain", "unattended"))
     assert "warning" not in manual
-    for command in ("explain", "check", "run", "top", "record", "diff", "report", "export"):
+    for command in ("explain", "check", "run", "top", "record", "service", "diff", "report",
+                    "export"):
         for option in set(re.findall(r"--[a-z-]+", kallsites(command, "--help"))) - {"--help"}:
             assert option in manual and option in docs
 
@@ -76,6 +89,7 @@ def test_the_package_holds_the_command_the_source_and_the_manual(package):
     for path in ("usr/bin/kallsites ->", "/dkms.conf", "man8/kallsites.8.gz", "page/report.js",
                  "share/kallsites/kallsites.rules.yml"):
         assert path in listing
+    assert "system/kallsites.service" in listing and "init-top/kallsites" in listing
     assert {line.split()[1] for line in listing.splitlines()} == {"root/root"}
     assert run("dpkg-deb", "-f", package, "Version") == kallsites("--version").split(" ")[1]
 
@@ -103,6 +117,8 @@ def test_the_rpm_holds_a_command_that_works_and_names_what_it_needs(tmp_path, ch
     assert query("--qf", "%{NAME} %{VERSION}\n") == kallsites("--version")
     assert set(query("--qf", "[%{FILEUSERNAME} %{FILEGROUPNAME} ]").split()) == {"root"}
     assert {"dkms", "libdw.so.1()(64bit)", "python3 >= 3.9"} <= set(query("-R").splitlines())
+    assert query("--configfiles") == "/etc/kallsites.conf\n"
+    assert "/usr/lib/systemd/system/kallsites.service" in query("--list").split()
     assert query("--recommends") == "python3-prometheus_client\n"
     run("sh", "-ec", 'mkdir root; cd root; rpm2cpio "$0" | cpio -id', package, cwd=tmp_path)
     check_report(tmp_path / "root/usr/bin/kallsites", tmp_path)
