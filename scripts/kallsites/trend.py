@@ -82,7 +82,22 @@ def first_of_the_last_load(source: Source, last: Snapshot) -> int:
     return high
 
 
-def replaced_shares(first: Snapshot, last: Snapshot) -> dict[Key, float] | None:
+def at_its_survey(source: Source, start: int, last: Snapshot) -> Snapshot:
+    """The first snapshot since the survey of the last one, which can be an hour or a day old."""
+    low, high = start, len(source) - 1
+    while last.survey and low < high:
+        middle = (low + high) // 2
+        earlier = source.snapshot(middle, survey=False).number("time") < last.survey.time
+        low, high = (middle + 1, high) if earlier else (low, middle)
+    return last if high == len(source) - 1 else source.snapshot(high, survey=False)
+
+
+def page_bytes(snapshot: Snapshot) -> int:
+    return sum(s.live_bytes for s in snapshot.sites if s.kind == "page" and not s.reclaimable)
+
+
+def replaced_shares(first: Snapshot, surveyed: Snapshot,
+                    last: Snapshot) -> dict[Key, float] | None:
     """By place, the share of the sites' growth that only took the place of older memory."""
     if not (first.survey and last.survey and first.survey.complete and last.survey.complete
             and first.survey != last.survey):
@@ -97,7 +112,7 @@ def replaced_shares(first: Snapshot, last: Snapshot) -> dict[Key, float] | None:
             if not int(first.survey.facts["estimated"]) + int(last.survey.facts["estimated"]):
                 freed[place(group.kind, group.cache)] -= sign * group.bytes
         freed["page",] -= sign * sum(survey.ram().get(line, 0) for line in PAGE_LINES)
-    freed["page",] += grown["page",]
+    freed["page",] += page_bytes(surveyed) - page_bytes(first)
     return {at: min(max(freed[at] / count, 0), 1) for at, count in grown.items() if count > 0}
 
 
@@ -106,7 +121,7 @@ class Trend:
         end = len(source) - 1
         start = first_of_the_last_load(source, last)
         first = source[start] if start < end else last
-        replaced = replaced_shares(first, last)
+        replaced = replaced_shares(first, at_its_survey(source, start, last), last)
         self._replaced = replaced or {}
         # Whether growth can be told from the replacement of older memory.
         self.checked = replaced is not None
