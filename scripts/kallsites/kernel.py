@@ -82,6 +82,14 @@ def may_load_modules() -> bool:
     return bool(effective and int(effective[1], 16) >> CAP_SYS_MODULE & 1)
 
 
+def unread(log: int) -> Iterator[str]:
+    """The messages that a descriptor of /dev/kmsg has not given yet. It must not block."""
+    # A read gives one record: "FIELDS;TEXT", and perhaps more lines. The last one fails.
+    with suppress(OSError):
+        while record := os.read(log, 8192):
+            yield record.partition(b";")[2].split(b"\n")[0].decode(errors="replace")
+
+
 @contextmanager
 def logging() -> Iterator[list[str]]:
     """The list gets what the kernel logs during the block, as far as we may read it."""
@@ -94,9 +102,6 @@ def logging() -> Iterator[list[str]]:
     try:
         os.lseek(log, 0, os.SEEK_END)
         yield messages
-        # A read gives one record: "FIELDS;TEXT", and perhaps more lines. The last one fails.
-        with suppress(OSError):
-            while record := os.read(log, 8192):
-                messages.append(record.partition(b";")[2].split(b"\n")[0].decode(errors="replace"))
+        messages += unread(log)
     finally:
         os.close(log)

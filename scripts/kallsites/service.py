@@ -4,20 +4,24 @@
 from __future__ import annotations
 
 import json
+import os
 import signal
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from . import Error, live, session, settings, signals
+from . import Error, kernel, live, session, settings, signals
 from .rolling import Rolling
-from .text import explained, note, size
+from .text import explained, moment, note, size
 
 BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 # What the module's settings were before the file changed them.
 REPLACED = Path("/run/kallsites.replaced")
 POLL_SECONDS = 2
+# Other messages of the module can come between the 60 lines of its log.
+LOG_LINES = 100
 
 
 def load(wanted: dict[str, str]) -> None:
@@ -58,24 +62,58 @@ class Troubles:
         self._told[what] = why
 
 
+class OomLog:
+    """Follows the kernel log, from its start, for what the module writes when memory runs out."""
+
+    def __init__(self) -> None:
+        self._kmsg = os.open("/dev/kmsg", os.O_RDONLY | os.O_NONBLOCK)
+        self._lines: deque[str] = deque(maxlen=LOG_LINES)
+        # The last whole one.
+        self.text = ""
+
+    def has_news(self) -> bool:
+        news = False
+        for line in kernel.unread(self._kmsg):
+            if line.startswith("kallsites: out of memory: "):
+                self._lines.clear()
+            if line.startswith("kallsites: "):
+                self._lines.append(f"{line}\n")
+            if line.startswith("kallsites: the kernel holds "):
+                news = True
+                self.text = f"Read at {moment(int(time.time()))}:\n{''.join(self._lines)}"
+        return news
+
+
+def sync_journal() -> None:
+    """journald can leave its newest lines in memory for half a minute, even critical ones."""
+    for path in Path("/var/log/journal").glob("*/system.journal"):
+        with path.open("rb") as file:
+            os.fsync(file.fileno())
+
+
 def available() -> int:
     return live.meminfo().get("MemAvailable", 0)
 
 
-def wait(due: float) -> bool:
-    """Ends early if half of the available memory goes, or on a signal, and is then False."""
+def wait(due: float, log: OomLog) -> bool:
+    """Ends early if memory halves or runs out, or on a signal, and is then False."""
     before = available()
     while (left := due - time.monotonic()) > 0 and 2 * available() >= before:
         if signal.sigtimedwait(signals.STOP, min(left, POLL_SECONDS)):
             return False
+        if log.has_news():
+            break
     return True
 
 
-def keep_recording(rolling: Rolling, chosen: settings.Settings) -> None:
+def keep_recording(rolling: Rolling, chosen: settings.Settings, log: OomLog) -> None:
     troubles = Troubles()
 
     def snapshot() -> None:
-        rolling.add(live.capture())
+        reports = {"oom-log": log.text} if log.text else {}
+        if reports:
+            troubles.attempt("sync of the journal", sync_journal)
+        troubles.attempt("snapshot", lambda: rolling.add(live.capture()._replace(reports=reports)))
 
     signals.block()
     due = survey_due = time.monotonic()
@@ -87,11 +125,11 @@ def keep_recording(rolling: Rolling, chosen: settings.Settings) -> None:
                 troubles.attempt("survey", lambda: live.command("survey"))
                 survey_due = now + chosen.survey_interval
             due = now + chosen.interval
-        troubles.attempt("snapshot", snapshot)
+        snapshot()
         # A machine that is slow to give a snapshot still gets a pause.
         due = max(due, time.monotonic() + min(chosen.interval, POLL_SECONDS) / 2)
-        going = wait(due)
-    troubles.attempt("snapshot", snapshot)
+        going = wait(due, log)
+    snapshot()
 
 
 def show(chosen: settings.Settings) -> None:
@@ -114,4 +152,4 @@ def main(path: Path | None, check: bool, load_only: bool) -> None:
     boot = BOOT_ID.read_text().strip().replace("-", "")
     with closing(Rolling(chosen.directory, chosen.max_size, boot)) as rolling:
         note(f"recording to {rolling.path}, in at most {size(chosen.max_size)} with earlier boots")
-        keep_recording(rolling, chosen)
+        keep_recording(rolling, chosen, OomLog())

@@ -5,6 +5,7 @@ import errno
 import os
 import re
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
@@ -183,7 +184,7 @@ def test_a_leak_of_pages_that_began_after_the_last_survey_is_explained_as_growin
     assert growth.per_hour == pytest.approx(60 * 2000 * 4096)
 
 
-def test_the_recorder_surveys_now_and_then_and_hurries_when_memory_halves(monkeypatch, capsys):
+def test_the_recorder_surveys_now_and_then_and_hurries_when_memory_goes(monkeypatch, capsys):
     now, events = 0, []
 
     def sleep(_, seconds):
@@ -200,10 +201,10 @@ def test_the_recorder_surveys_now_and_then_and_hurries_when_memory_halves(monkey
     monkeypatch.setattr(service.signal, "sigtimedwait", sleep)
     monkeypatch.setattr(service.signals, "block", lambda: None)
     monkeypatch.setattr(service, "available", lambda: 1000 if now < 200 else 400)
-    monkeypatch.setattr(service.live, "capture", lambda: None)
+    monkeypatch.setattr(service.live, "capture", lambda: capture(0))
     monkeypatch.setattr(service.live, "command", events.append)
-    service.keep_recording(type("Disk", (), {"add": staticmethod(add)}),
-                           settings.Settings(survey_interval=180))
-    assert events == ["survey", 0, 60, 120, "survey", 180, 200, 240, 250]
+    service.keep_recording(SimpleNamespace(add=add), settings.Settings(survey_interval=180),
+                           SimpleNamespace(has_news=lambda: now == 210, text=""))
+    assert events == ["survey", 0, 60, 120, "survey", 180, 200, 210, 240, 250]
     assert capsys.readouterr().err == ("kallsites: no snapshot: out of memory\n"
                                        "kallsites: a snapshot has succeeded again\n")

@@ -91,8 +91,9 @@ def test_the_morning_after_a_leak_and_a_power_cut(system, tmp_path):
         assert guest.run("systemd-analyze verify --man=no --recursive-errors=no "
                          "/usr/lib/systemd/system/kallsites* 2>&1") == ""
 
-    assert re.search(r"the kernel holds \d+% of RAM; .* is from greedy_take_page", log), log
     assert len(source := Source(str(night))) > taken > 12
+    for text in (source[-1].reports["oom-log"], log):
+        assert re.search(r"(?s)out of memory: .* \d+% of RAM; .* is from greedy_take_page", text)
     print(f"{len(source)} snapshots of {len(source[-1].sites)} sites: {night.stat().st_size} bytes")
     assert source[0].survey.complete and source[0].survey.time < source[-1].survey.time
     print(verdict := kallsites("explain", night))

@@ -219,7 +219,7 @@ static bool kernel_has_much(const struct ks_log *log)
 
 /*
  * It comes last, to stay on a small screen. One that blames the kernel is critical, as that
- * passes "quiet", and has journald sync the lines before it to disk.
+ * passes "quiet". The service looks for the start of this line, and of the first.
  */
 static void write_verdict(struct ks_log *log)
 {
