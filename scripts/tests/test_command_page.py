@@ -131,7 +131,7 @@ def test_each_line_is_its_own_and_leads_to_its_site(report, tmp_path):
     write_recording(tmp_path / "rec", map(sample, (1, 2, 3)), HOSTILE, {"leaks": HOSTILE})
     page = report(tmp_path / "rec")
     lines = page.lines("timeline")
-    assert lines[0] == ["nic_event [nic]", [64000, 128000, 192000]]
+    assert ["nic_event [nic]", [64000, 128000, 192000]] in lines
     assert ["nic_open [nic]", [1 << 20] * 3] in lines and lines[-1] == ["all other sites", [0] * 3]
     # Where the flat line is drawn, a quarter of the way along and so between two points.
     x, y, end = page.run("""
@@ -148,7 +148,7 @@ def test_each_line_is_its_own_and_leads_to_its_site(report, tmp_path):
     page.close()
 
     assert page.cells("lost") == [["nic_event [nic] site 3, kmalloc-64", "640 B", "10"]]
-    page.one("#legend a").click()
+    page.one("#legend [href='#site-3']").click()
     page.shows("site 3,")
     assert "nic_event+0x10/0x80 [nic]" in page.text("#stack")
     page.open("site-5")
@@ -156,6 +156,15 @@ def test_each_line_is_its_own_and_leads_to_its_site(report, tmp_path):
     for selector in ("header", "#legend", "#flame", "#entries", "#module pre", "#stack",
                      "dialog .links"):
         assert HOSTILE in page.one(selector).get_attribute("textContent")
+
+
+def test_the_rest_does_not_flatten_the_lines(report, tmp_path):
+    write_recording(tmp_path / "rec", (
+        [site("large", 10**6), *(site(f"f{n}", step) for n in range(8))] for step in (1, 2)))
+    page = report(tmp_path / "rec")
+    assert page.run("return Chart.getChart('timeline').scales.y.max") == 128
+    page.all("#legend input")[-1].click()
+    assert page.run("return Chart.getChart('timeline').scales.y.max") == 64 << 20
 
 
 def test_search_takes_what_people_paste(report, tmp_path):
@@ -278,9 +287,11 @@ def test_report_says_what_each_figure_covers(report, tmp_path):
 
 
 def test_report_of_an_inconclusive_scan_gives_no_lost_figure(report):
-    page = report(tsv(sample()[:2], scan="inconclusive: it was interrupted"))
+    page = report(tsv(sample()[:2], scan="inconclusive: it was interrupted")
+                  + survey_tsv([], scan="none", ram_slab=1 << 20))
+    assert page.text(".status") == "NO PROBLEM SEEN"
     assert page.text("#tile-lost").startswith("Unknown")
-    assert "it was interrupted" in page.text("#tile-lost") + page.text("#trust")
+    assert all("it was interrupted" in page.text(part) for part in ("#tile-lost", "#trust"))
     assert "None found" not in page.text("body") and "Lost" not in page.texts("#graphs button")
     assert {row[5] for row in page.cells("entries")} == {"-"}
     assert page.open("site-1")["Lost"] == "Unknown"

@@ -69,7 +69,8 @@ function drawChart(canvas, lines) {
 }
 
 function drawTimeline({times, charted, totals, totalsEstimated}) {
-  const lines = charted.map(row => curveOf(tables.site[row]));
+  const peak = line => Math.max(...line.bytes);
+  const lines = charted.map(row => curveOf(tables.site[row])).sort((a, b) => peak(b) - peak(a));
   lines.push({label: "all other sites", times, estimated: totalsEstimated,
               bytes: totals.map((total, at) => total - sum(lines, line => line.bytes[at]))});
   const chart = drawChart(byId("timeline"), lines);
@@ -79,7 +80,7 @@ function drawTimeline({times, charted, totals, totalsEstimated}) {
     box.style.accentColor = `var(--${line.item ? `line${i}` : "quiet"})`;
     box.onchange = () => {
       chart.setDatasetVisibility(i, box.checked);
-      const shown = lines.filter((_, n) => chart.isDatasetVisible(n)).map(({bytes}) => Math.max(...bytes));
+      const shown = lines.filter((_, n) => chart.isDatasetVisible(n)).map(peak);
       chart.options.scales.y.ticks.stepSize = stepFor(Math.max(...shown));
       chart.update();
     };
@@ -87,4 +88,6 @@ function drawTimeline({times, charted, totals, totalsEstimated}) {
     else add(row, "span", {className: "quiet", textContent: line.label});
     add(row, "b", {textContent: figure(line, line.bytes.at(-1))});
   });
+  // The rest can be so much larger that it would flatten every line.
+  if (lines.length > 1 && peak(lines.at(-1)) > 4 * peak(lines[0])) byId("legend").lastChild.firstChild.click();
 }
