@@ -17,3 +17,8 @@ def known(snapshot: Snapshot, entry: Entry, field: str) -> int | None:
     elif field == "bytes_per_hour" and not getattr(entry, "steady", 0):
         return None
     return getattr(entry, field, None)
+
+
+def main_holder(entry: Entry) -> str:
+    """Empty unless one has most of it. A site that is nearly all lost can have a `holder` too."""
+    return entry.holder if 2 * entry.holder_bytes > entry.live_bytes else ""

@@ -6,7 +6,7 @@ from __future__ import annotations
 import re
 from typing import Union
 
-from .holders import Holder
+from .holders import Holder, Part
 from .sites import Entry, Site, Snapshot
 from .survey import Group
 
@@ -42,9 +42,11 @@ class Mentions:
         target = self.find(text)
         if not target or isinstance(target, Holder):
             return text
-        return f"{target.title} ({name(target)}{', inferred' * isinstance(target, Group)})"
+        inferred = ", inferred" * isinstance(target, Group)
+        return f"{target.title} ({name(target)}, {target.what}{inferred})"
 
     @staticmethod
-    def parts(holder: Holder) -> list[str]:
-        """A mention for each of its shares."""
-        return [f"{'group' if part.is_group else 'site'} {part.id}" for part in holder.shares]
+    def parts(holder: Holder) -> dict[str, Part]:
+        """Its shares, the largest first, by a mention of each."""
+        return {f"{'group' if part.is_group else 'site'} {part.id}": part
+                for part in sorted(holder.shares, key=lambda part: -part.bytes)}

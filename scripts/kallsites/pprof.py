@@ -11,7 +11,7 @@ from typing import Any
 
 from google.protobuf import descriptor_pb2, message_factory
 
-from . import frames
+from . import figures, frames
 from .dwarf import Line
 from .lines import Lines
 from .sites import Entry, Snapshot
@@ -87,7 +87,7 @@ def export(snapshot: Snapshot, lines: Lines) -> bytes:
         sample = profile.sample.add(location_id=map(locations.__getitem__, stack), value=values)
         for key, value in (("kind", entry.kind), ("cache", entry.cache_title),
                            ("module", entry.module), ("host", snapshot.host),
-                           ("title", entry.title), ("holder", entry.holder),
+                           ("title", entry.title), ("holder", figures.main_holder(entry)),
                            ("estimated", "yes" if entry.estimated else "no"),
                            ("reclaimable", "yes" if entry.reclaimable else "no"), *tags.items()):
             if value:

@@ -120,8 +120,8 @@ def add_holders(holders: Holders, limit: int, gauge: Callable[..., Gauge]) -> No
     largest = heapq.nlargest(limit, alike, key=lambda key: sum(row.bytes for row in alike[key]))
     series = {key: alike.pop(key) for key in largest}
     series.setdefault((OTHER, ""), []).extend(itertools.chain(*alike.values()))
-    for column, meaning in (("bytes", "Unreclaimable bytes that it kept alive at the last scan"),
-                            ("reclaimable_bytes", "Reclaimable bytes that it kept alive"),
+    for column, meaning in (("bytes", "Bytes that it kept alive at the last scan"),
+                            ("reclaimable_bytes", "The part of those that is reclaimable"),
                             ("estimated", "1 if the holder's figures are estimates")):
         metric = gauge(f"holder_{column}", meaning, ["holder", "kind"])
         for key, rows in series.items():

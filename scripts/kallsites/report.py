@@ -24,8 +24,9 @@ PAGE = Path(__file__).with_name("page")
 CHART_JS = PAGE / "chart.min.js", Path("/usr/share/javascript/chart.js/chart.min.js")
 # Each uses those before it.
 SCRIPTS = ("model.js", "curves.js", "search.js", "view.js", "table.js", "flame.js", "report.js")
-TABLE_ROWS = 5
-HOLDER_ROWS = 8, 500
+TABLE_ROWS = 8
+# Those in sight, and with those that a click unfolds.
+HOLDER_ROWS = 8, 100
 
 
 class Ranking(NamedTuple):

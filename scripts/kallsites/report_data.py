@@ -88,6 +88,7 @@ def build(source: Source, snapshot: Snapshot, links: Links, lines: Lines) -> dic
 
     def entries(items: Sequence[Entry], numbers: Iterable[str], words: Iterable[str]) -> Any:
         return table(items, (*ENTRY_NUMBERS, *numbers), (*ENTRY_TEXTS, *words),
+                     mostly_held=[int(bool(figures.main_holder(e))) for e in items],
                      stack=[list(map(numbered.__getitem__, e.shown_frames)) for e in items],
                      **{field: [figures.known(snapshot, e, field) for e in items]
                         for field in (*figures.OF_A_SCAN, "bytes_per_hour")})
@@ -96,7 +97,7 @@ def build(source: Source, snapshot: Snapshot, links: Links, lines: Lines) -> dic
         "site": entries(snapshot.sites, SITE_NUMBERS, SITE_TEXTS),
         "group": entries(snapshot.groups, (), GROUP_TEXTS),
         "holder": table(links.holders, HOLDER_NUMBERS, HOLDER_TEXTS, parts=[
-            [(text, part.objects, part.bytes) for text, part in zip(links.parts(h), h.shares)]
+            [(text, part.objects, part.bytes) for text, part in links.parts(h).items()]
             for h in links.holders])}
     return {
         "tables": tables, "texts": list(texts),

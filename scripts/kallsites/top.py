@@ -40,7 +40,8 @@ COLUMNS = [Column("l", "LIVE", "live_bytes", size),
            Column("x", "LOST", "lost_bytes", size)]
 # Below this width, only the first two columns and a third, the sorted one, show.
 WIDE = 110
-KEYS = "q quit  Enter follow  Esc back  b total by  l o g h a x sort  / search  ? keys"
+KEYS = ("q quit  Enter follow  Esc back  b total by  l o g h a x sort  / search  ? keys",
+        "  B baseline  S survey  L scan")
 HELP = """\
 Up Down j k PgUp PgDn Home End   select a row
 Enter, Right   follow: to a total's or holder's sites, or to a site's path
@@ -232,8 +233,8 @@ class View:
             screen.erase()
             for y, row in enumerate(HELP):
                 put(y, row)
-        put(height - 1, f"search: {self.search}" if self.typing else self.message or KEYS,
-            curses.A_REVERSE)
+        put(height - 1, f"search: {self.search}" if self.typing else self.message
+            or KEYS[0] + KEYS[1] * bool(self.interval), curses.A_REVERSE)
         return page
 
     def edit_search(self, key: int) -> None:

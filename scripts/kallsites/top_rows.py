@@ -135,15 +135,17 @@ class Rows:
             largest = sorted(row.entries, key=lambda entry: -entry.live_bytes)[:100]
             return [label(row), *(f"{about(e.estimated) + size(e.live_bytes):>11}  "
                                   f"{name(e)}: {label(e)}" for e in largest)]
-        path = [f"path: {' > '.join(map(self.mentions.label, row.steps))}"] * bool(row.steps)
         mark = about(row.estimated)
+        part = "" if isinstance(row, Holder) or figures.main_holder(row) else (
+            f" to {mark}{size(row.holder_bytes)} of it")
+        path = [f"path{part}: {' > '.join(map(self.mentions.label, row.steps))}"] * bool(row.steps)
         if isinstance(row, Holder):
             return [row.holder + f", in cgroup {row.cgroup}" * bool(row.cgroup), *path,
                     *(f"{mark + size(share.bytes):>11}  {self.mentions.label(text)}"
-                      for share, text in zip(row.shares, self.mentions.parts(row)))]
+                      for text, share in self.mentions.parts(row).items())]
         if isinstance(row, Group):
             return [f"{name(row)} {INFERRED}: {row.what}", *path]
-        held = row.holder or ", ".join(row.holders)
+        held = figures.main_holder(row) if row.holder else ", ".join(row.holders)
         return [f"{name(row)}: {row.what}, peak {mark}{size(row.peak_bytes)}, rose in "
                 f"{row.rising_intervals} of {self.snapshot.number('intervals')} intervals"
                 + f", held by {held}" * bool(held), *path]

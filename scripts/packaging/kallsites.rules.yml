@@ -29,7 +29,7 @@ groups:
             that has no site: {{ or $labels.title "smaller groups" }}
 
       - alert: KernelMemoryHoarded
-        expr: kallsites_holder_bytes{kind!~"shared|"} > 2^30
+        expr: kallsites_holder_bytes{kind!~"shared|"} - kallsites_holder_reclaimable_bytes > 2^30
         for: 30m
         labels:
           severity: warning

@@ -15,7 +15,8 @@ from vm.kernels import ROOT
 pytestmark = pytest.mark.kernels("6.12")
 slow = pytest.mark.slow
 TMUX = """t() { LC_ALL=C.UTF-8 tmux -f /dev/null -S /tmp/tmux.$$ "$@"; }
-          shows() { until t capture-pane -p | grep -q "$1"; do t has; sleep 0.5; done; }"""
+          shows() { until t capture-pane -p | grep -q "$1"; do t has; sleep 0.5; done; }
+          quit() { t send-keys q; while t has 2>/dev/null; do sleep 0.2; done; }"""
 
 
 def test_record_then_diff_report_and_export(vm, tmp_path):
@@ -95,21 +96,23 @@ def test_top_follows_the_module(vm):
         shows 'filter'
         insmod {vm.module('gate')} forget={IN_LIST}
         t send-keys / gate_serve_one Enter
-        shows ' 2.0 KiB  *1  *+2.0 KiB .* gate_serve_one'
+        shows '^ *2.0 KiB  *1  *+2.0 KiB .* gate_serve_one'
         t send-keys B
-        shows ' 2.0 KiB  *1  *0 B .* gate_serve_one'
-        t send-keys q""")
+        shows '^ *2.0 KiB  *1  *0 B .* gate_serve_one'
+        quit""")
 
 
 @slow
-def test_top_surveys_on_a_key(vm):
+def test_top_surveys_and_scans_on_a_key(vm):
     vm.run(f"""{vm.insmod('planted')}\n{plant(request=8192)}{vm.insmod()}
         {TMUX}
         t new-session -d -x 120 -y 30 {COMMAND} top --interval 0.5
         shows 'S survey'
         t send-keys S
         shows '16.0 MiB  *8,192 .*(inferred) points to planted_request_done'
-        t send-keys q""")
+        t send-keys L
+        shows 'path: planted_items'
+        quit""")
 
 
 @slow

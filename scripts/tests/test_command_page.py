@@ -95,14 +95,14 @@ def test_the_verdict_comes_first_and_leads_along_a_path(report, tmp_path):
     assert page.shows("Holder: process")["Keeps alive"] == "50.0 MiB"
     assert page.lines("curve") == [[READER, [18 << 20, 34 << 20, 50 << 20]]]
     assert page.cells("parts") == [
-        ["udp_sendmsg (site 1)", "48.0 MiB", "24,576"],
-        ["inet_create (site 3)", "1.0 MiB", "1,024"],
-        ["likely sk_alloc or kmemdup (group 3, inferred)", "1.0 MiB", "512"]]
+        ["udp_sendmsg (site 1, kmalloc-2k)", "48.0 MiB", "24,576"],
+        ["inet_create (site 3, UDP)", "1.0 MiB", "1,024"],
+        ["likely sk_alloc or kmemdup (group 3, kmalloc-2k, inferred)", "1.0 MiB", "512"]]
 
     page.one("#parts a").click()
     assert page.shows("site 1,")["Allocated in all"] == "195.3 MiB"
     assert page.lines("curve") == [["udp_sendmsg", [16 << 20, 32 << 20, 48 << 20]]]
-    assert page.texts(".path li")[:3] == [READER, "fd 3", "inet_create (site 3)"]
+    assert page.texts(".path li")[:3] == [READER, "fd 3", "inet_create (site 3, UDP)"]
     assert page.text("#stack").split("\n")[:2] == ["__alloc_skb+0x10/0x80", "udp_sendmsg+0x10/0x80"]
     page.one(".path [href='#group-3']").click()
     assert page.shows("group 3,")["Live"] == "1.0 MiB"
@@ -113,6 +113,8 @@ def test_the_verdict_comes_first_and_leads_along_a_path(report, tmp_path):
 
     assert [" ".join(row.split()) for row in page.texts(".holders li")] == [
         f"{READER} 50.0 MiB", f"{MOUNT} 200 dying cgroups 400.0 KiB"]
+    assert [row[0].partition("\n")[2] for row in page.cells("entries")[:2]] == [
+        f"held by {READER}", ""]
     page.one("#tile-lost a").click()
     assert page.shows("site 2,")["Lost"] == "24.0 MiB"
     assert page.open("holder-2", "Holder: mount")["Dying cgroups"] == "200"
@@ -144,7 +146,8 @@ def test_each_line_is_its_own_and_leads_to_its_site(report, tmp_path):
     ActionChains(page.driver).move_to_element_with_offset(
         page.one("#timeline"), int(x), int(y)).click().perform()
     page.shows("site 2,")
-    assert page.texts("dialog .links li") == ["nic_devices [nic]", "do_syscall_64 (site 4)"]
+    assert page.texts("dialog .links li") == ["nic_devices [nic]",
+                                              "do_syscall_64 (site 4, kmalloc-64)"]
     page.close()
 
     assert page.cells("lost") == [["nic_event [nic] site 3, kmalloc-64", "640 B", "10"]]
@@ -283,7 +286,8 @@ def test_report_says_what_each_figure_covers(report, tmp_path):
     assert (burst["Per hour"], burst["Intervals it rose in"]) == ("Not steady", "2 of 30")
     assert "Held" not in burst and page.text("#stack").endswith("\n(cut short: depth)")
     assert page.open("site-2")["Held"] == "1.0 KiB"
-    assert page.texts("dialog .links li") == ["2 from inet_create (site 1)", "nic_list [nic]"]
+    assert page.texts("dialog .links li") == ["2 from inet_create (site 1, merged-1152)",
+                                              "nic_list [nic]"]
 
 
 def test_report_of_an_inconclusive_scan_gives_no_lost_figure(report):
@@ -317,7 +321,8 @@ def test_report_shows_groups_as_inferred(report):
     assert page.all("#flame [title^='points to nic_ops [nic], nic_timeout.cold: ~2.0 MiB']")
     assert page.all("img") == [] and HOSTILE in page.text("#entries")
     page.open("site-1")
-    assert page.texts("dialog .links a") == ["likely nic_event [nic] (group 1, inferred)"]
+    assert page.texts("dialog .links a") == [
+        "likely nic_event [nic] (group 1, kmalloc-2k, inferred)"]
     page.open("group-1")
     assert "Likely stack" in page.texts("dialog h3") and page.all("dialog .inferred")
 
@@ -341,7 +346,17 @@ def test_pages_of_real_runs(report, boot, tmp_path):
         assert_readable(page, "dark")
         assert doubt in page.text("#trust") and page.run(DEAD_LINKS) == []
         page.search(" Leaky_New_Message+0x1/0x2 [kallsites_leaky]")
-        page.one("#entries a").click()
+        page.one("#entries [href^='#site']").click()
         assert re.match(lost, page.shows("site")["Lost"])
         assert "leaky_write+" in page.text("#stack")
         assert_readable(page, "dark")
+
+    page = report(tmp_path / "complete")
+    page.one(".holders a").click()
+    page.shows("Holder: process")
+    assert page.text("#view-title").startswith("process collector/")
+    page.one("#all-parts").click()
+    assert len(page.cells("parts")) > 10 and page.run(DEAD_LINKS) == []
+    page.one("#parts a").click()
+    page.shows("site")
+    assert "udp_sendmsg+" in page.text("#stack") and "UDP socket" in page.texts(".path li")[1]

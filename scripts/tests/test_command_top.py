@@ -37,6 +37,7 @@ def test_top_sorts_selects_and_searches(tmp_path):
         assert "2  nic_open [nic], page" in screen[4] and "1.0 MiB" in screen[4]
         assert "250.1 KiB" in terminal.press("Down", until="  sk_alloc+0x10")[5]
         assert "+62.5 KiB" in terminal.press("g", until="nic_event+0x10")[4]
+        terminal.press("Enter", until="No holder: the scan found site 3 lost.")
         assert "4.0 MiB" in terminal.press("l", "r", until="vfs_open+0x10")[4]
         terminal.press("/", "onerror", "Enter", until=f"  {HOSTILE}+0x10")
         terminal.press("/", "zz", until="No site matches")
@@ -61,6 +62,7 @@ def test_top_lists_groups_among_the_sites(tmp_path):
 
 def test_top_totals_by_function_module_cache_and_holder(tmp_path):
     with Terminal("top", write_held(tmp_path / "rec"), columns=109, rows=40) as terminal:
+        terminal.press(until="FUNCTION, MEMORY")
         assert listed(terminal.press("b", until="SITE  FUNCTION\n"))[0] == (
             "48.0 MiB 24,576 0 B udp_sendmsg, 1 site")
         assert listed(terminal.press("b", until="SITE  MODULE"))[:3] == [
@@ -78,7 +80,7 @@ def test_top_totals_by_function_module_cache_and_holder(tmp_path):
 
 def test_top_follows_a_path_and_comes_back(tmp_path):
     with Terminal("top", write_held(tmp_path / "rec"), rows=40) as terminal:
-        terminal.press(until=f"path: {READER} > fd 3 > inet_create (site 3) >")
+        terminal.press(until=f"path: {READER} > fd 3 > inet_create (site 3, UDP) >")
         steps = listed(terminal.press("Enter", until="path to site 1"))
         assert steps[0].endswith(READER) and steps[1] == "fd 3"
         assert [step.split(" - ")[-1].split("0 B ")[-1] for step in steps[2:]] == [
@@ -90,7 +92,7 @@ def test_top_follows_a_path_and_comes_back(tmp_path):
         assert len(listed(terminal.press("Enter", until=f"held by {READER} (Esc"))) == 3
         terminal.press("Left", "Left", until="site 3: UDP")
         terminal.press("Escape", until="FUNCTION, MEMORY")
-        terminal.press("Down", "Enter", until="the scan found site 2 lost")
+        assert "held by" not in "".join(terminal.press("Down", until="path to 1.0 KiB of it"))
         terminal.press("/", " [ 1.5] ? CGROUP_mkdir+0x99/0xaa ", "Enter", until="site 4: kmalloc")
         terminal.press("/", "Escape", until="site 1: kmalloc")
         terminal.press("/", "site 3", "Enter", until="site 3: UDP")

@@ -33,7 +33,8 @@ def held_sites(step=3):
              holder=READER, holder_bytes=step << 24, path=TO_PACKETS, retainers="group 3",
              allocs=10**5, allocated_bytes=2048 * 10**5),
         site("kmemdup,Nic_Event@nic,worker_thread", 8192 * step, 1024, cache="kmalloc-1k",
-             module="nic", lost_objects=8192 * step, lost_bytes=step << 23),
+             module="nic", lost_objects=8192 * step, lost_bytes=step << 23, holder="shared",
+             holder_bytes=1024, path="shared;no holder found"),
         site("sk_prot_alloc,inet_create,do_syscall_64", 1024, 1024, cache="UDP", holder=READER,
              holder_bytes=1 << 20, path=TO_SOCKETS, retainers="MANY"),
         site("mem_cgroup_css_alloc,cgroup_mkdir,do_syscall_64", 200, 2048, cache="kmalloc-2k",
@@ -43,7 +44,7 @@ def held_sites(step=3):
 def holders(step=3):
     return [dict(holder=READER, name="reader", pid=77, cgroup=f"/{HOSTILE}",
                  bytes=(step << 24) + (2 << 20), objects=8192 * step + 1536, path=TO_PACKETS,
-                 parts=f"1:{8192 * step}:{step << 24};3:1024:{1 << 20};g3:512:{1 << 20}"),
+                 parts=f"3:1024:{1 << 20};1:{8192 * step}:{step << 24};g3:512:{1 << 20}"),
             dict(holder=MOUNT, kind="mount", name=MOUNT[6:], bytes=409600, objects=200,
                  dying_cgroups=200, parts="4:200:409600", path=f"{MOUNT};{HOSTILE}")]
 

@@ -3,7 +3,7 @@
 "use strict";
 
 const REACH_PIXELS = 14;
-const themed = name => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+const themed = name => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();const tickCount = width => Math.max(Math.floor(width / 110), 2);
 // A power of two, so that the axis reads in round binary units.
 const stepFor = peak => 2 ** Math.ceil(Math.log2(Math.max(peak, 6) / 6));
 
@@ -48,12 +48,13 @@ function drawChart(canvas, lines) {
       animation: false,
       maintainAspectRatio: false,
       interaction: {mode: "line"},
+      onResize: (chart, {width}) => { chart.options.scales.x.ticks.maxTicksLimit = tickCount(width); },
       onHover: (_, hits) => { canvas.style.cursor = itemAt(hits) && lines.length > 1 ? "pointer" : ""; },
       onClick: (_, hits) => { if (itemAt(hits)) location.hash = anchorOf(itemAt(hits)); },
       scales: {
         x: {type: "linear", bounds: "data", grid: {display: false},
             title: {display: true, text: "UTC", padding: 0, color},
-            ticks: {callback: clock, maxTicksLimit: 7, precision: 0, maxRotation: 0, autoSkipPadding: 16, color}},
+            ticks: {callback: clock, maxTicksLimit: tickCount(canvas.parentNode.clientWidth), precision: 0, maxRotation: 0, color}},
         y: {min: 0, grid: {color: () => themed("rule"), drawBorder: false},
             ticks: {callback: size, stepSize: stepFor(peak), color}},
       },

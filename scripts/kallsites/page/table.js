@@ -26,7 +26,7 @@ function addEntry(cell, entry) {
   addLink(cell, entry);
   if (entry.type === "group") add(cell, "span", {className: "tag inferred", textContent: "inferred"});
   if (entry.reclaimable) add(cell, "span", {className: "tag", textContent: "reclaimable"});
-  if (entry.holder) addMention(add(cell, "div", {className: "quiet", textContent: "held by "}), entry.holder);
+  if (entry.mostly_held) addMention(add(cell, "div", {className: "quiet", textContent: "held by "}), entry.holder);
 }
 
 function drawTable(rows = FIRST_ROWS) {

@@ -3,6 +3,7 @@
 "use strict";
 
 const view = byId("view");
+const LISTED_PARTS = 10;
 let viewChart;
 
 function addPart(heading) {
@@ -67,18 +68,18 @@ function addList(part, heading, texts, before = () => "") {
 
 function addHolding(entry) {
   const part = addPart("Who keeps it alive");
+  if (entry.lost_bytes) addNote(part, `${figure(entry, entry.lost_bytes)} is lost, and has no holder.`);
   if (entry.holder) {
-    addNote(part, `The path from the holder${entry.holder_bytes ? ` of ${figure(entry, entry.holder_bytes)}` : ""}:`);
+    addNote(part, `The path to ${figure(entry, entry.holder_bytes)} of it, from the holder:`);
     addPath(part, entry);
   }
   const others = tables.holder.filter(({holder}) => holder !== entry.holder).flatMap(holder => holder.parts
     .filter(([text]) => mentions.get(text)?.anchor === anchorOf(entry)).map(([, , bytes]) => ({holder, bytes})));
   if (others.length) {
-    fillTable(add(part, "table"), "Other holders", others.sort((a, b) => b.bytes - a.bytes).slice(0, 10),
+    fillTable(add(part, "table"), "Other holders", others.sort((a, b) => b.bytes - a.bytes).slice(0, LISTED_PARTS),
               (cell, {holder}) => addLink(cell, holder), [["Holds", ({holder, bytes}) => figure(holder, bytes)]]);
   }
   const roots = split(entry.lost_under).map(root => root.split(":"));
-  if (entry.lost_bytes) addNote(part, `${figure(entry, entry.lost_bytes)} is lost, and has no holder.`);
   addList(part, "Lost objects that hang from others:", roots.map(([id]) => `site ${id}`),
           i => `${commas(Number(roots[i][1]))} from `);
   addList(part, "What points to it:", split(entry.retainers));
@@ -124,12 +125,19 @@ function showHolder(holder) {
               ["Reclaimable", holder.reclaimable_bytes ? figure(holder, holder.reclaimable_bytes) : ""],
               ["Dying cgroups", some(holder.dying_cgroups)], ["Unused namespaces", some(holder.unused_namespaces)],
               ["Detached mounts", some(holder.detached_mounts)]]);
-  if (holder.kind === "shared") addNote(view.firstChild, "Several hold this, so no one of them would free it by going.");
+  if (holder.kind === "shared") addNote(view.firstChild, "This has several holders, or none was found, so no one of them would free it by going.");
   addCurve(holder);
   if (split(holder.path).length > 1) addPath(addPart("The path to most of it"), holder);
-  fillTable(add(addPart("What it keeps"), "table", {id: "parts"}), "Allocated by", holder.parts,
-            (cell, [text]) => addMention(cell, text),
-            [["Held", ([, , bytes]) => figure(holder, bytes)], ["Objects", ([, objects]) => figure(holder, objects, commas)]]);
+  const part = addPart("What it keeps"), table = add(part, "table", {id: "parts"});
+  const list = parts => fillTable(table, "Allocated by", parts, (cell, [text]) => addMention(cell, text), [
+    ["Held", ([, , bytes]) => figure(holder, bytes)], ["Objects", ([, objects]) => figure(holder, objects, commas)]]);
+  list(holder.parts.slice(0, LISTED_PARTS));
+  if (holder.parts.length <= LISTED_PARTS) return;
+  add(part, "button", {id: "all-parts", textContent: `Show all ${commas(holder.parts.length)}`}).onclick = ({target}) => {
+    list(holder.parts);
+    target.remove();
+    table.rows[LISTED_PARTS + 1].querySelector("a")?.focus();
+  };
 }
 
 function showView() {
