@@ -6,11 +6,13 @@ from collections.abc import Iterable
 from . import evidence, frames
 from .evidence import Delta
 from .lines import Lines
+from .mentions import Mentions
 from .sites import Snapshot
 from .suppressions import Rule
 from .text import about, counted, note, size
 
 SHOWN = 20
+REST = "load kallsites before the run, and its sites.tsv keeps them all"
 REPEAT = "--repeat 3 shows whether they grow"
 
 
@@ -101,11 +103,12 @@ class Findings:
 
     def show(self, lines: Lines) -> None:
         sites = {f"site {site.id}": site for site in self.after.sites}
+        mentions = Mentions(self.after)
 
         def state(delta: Delta) -> str:
             if delta.lost:
                 return f"{about(delta.estimated)}{delta.lost:,} unreachable"
-            names = [f"{name} ({sites[name].function})" if name in sites else name
+            names = [f"{name} ({sites[name].title})" if name in sites else name
                      for name in delta.holders]
             if not names:
                 return "still allocated"
@@ -124,7 +127,12 @@ class Findings:
                       f"{mark}{counted(objects_of(delta), 'object', '+')} of {delta.site.what} "
                       f"at site {delta.site.id}, {state(delta)}")
                 print("".join(f"{indent}    {row}\n" for row in stack), end="")
-            print(f"\nand {counted(len(shown) - SHOWN, 'more site')}\n" if shown[SHOWN:] else "")
+                # The module may be gone by the time this is read, so each step is named.
+                steps = max(delta.after, key=lambda site: site.holder_bytes).steps
+                for rank, step in enumerate(() if delta.lost else steps):
+                    print(f"{indent}  {'    >' if rank else 'path:'} {mentions.label(step)}")
+            print(f"\nand {counted(len(shown) - SHOWN, 'more site')}; {REST}\n"
+                  if shown[SHOWN:] else "")
 
         section(f"Left behind by {self.module or 'the command'}"
                 + (f" over {self.rounds} rounds:" if self.rounds else ":"), self.families())

@@ -150,6 +150,7 @@ def test_gate_decides_about_an_entry_in_a_table_by_repeating(vm):
     assert done.status == INCONCLUSIVE and "--repeat" in done.err, done
     done = gate(vm, f"{OURS} --settle 4 --repeat 2", cycle(vm, IN_TABLE))
     assert done.status == LEAK and "held by chrdevs" in done.out, done
+    assert "\n  path: chrdevs\n" in done.out, done
 
 
 @slow

@@ -4,10 +4,12 @@
 import pytest
 
 from command_kit import call, site, tsv
-from kallsites import Error, gate, live, session, suppressions, variables
+from kallsites import Error, evidence, gate, live, session, suppressions, variables
+from kallsites.findings import Findings
 from kallsites.gate import Verdict
 from kallsites.lines import Lines
 from kallsites.tsv import parse
+from view_kit import READER, held_sites, sites_tsv
 
 KALLSYMS = """\
 ffff1000 b one_pointer
@@ -119,3 +121,12 @@ def test_a_missing_suppression_file_is_refused_before_anything_runs(tmp_path):
     done = call("run", "--suppress", tmp_path / "none", "--ko", tmp_path / "none.ko", "true")
     assert (done.returncode, done.stderr) == (
         1, f"kallsites: {tmp_path}/none: No such file or directory\n")
+
+
+def test_the_gate_names_each_step_of_a_path(capsys):
+    before, after = parse(sites_tsv([])), parse(sites_tsv(held_sites()))
+    left = list(evidence.compare(before, after, lambda site: site.id == 1).values())
+    Findings(before, after, left, "", 3, []).show(Lines(enabled=False))
+    assert (f"    do_syscall_64+0x10/0x80\n  path: {READER}\n      > fd 3\n"
+            "      > inet_create (site 3, UDP)\n      > kmalloc-2k (group 3)\n"
+            "      > udp_sendmsg (site 1, kmalloc-2k)\n") in capsys.readouterr().out
