@@ -7,19 +7,22 @@ import pytest
 
 from holding import Holders, hold
 from machine import total
+from planted import SCAN
 from surveys import Survey
 
 # Each count takes some 6 to 20 MiB. The search was tuned with the first kinds alone.
 TUNED = dict(udp=5000, unix=8000, tcp=600, pipes=1000, epoll=40000, inotify=80000, mappings=30000,
              namespaces=60, mounts=400, io_uring=12800)
 HELD_OUT = dict(timerfds=12000, timers=20000, keys=5000, bpf_map=16000, memfds=6000, threads=300)
-PAGES = ["other", "vmalloc", "percpu", "stacks", "page_tables", "kmalloc_large"]
+PAGES = ["other", "vmalloc", "stacks", "page_tables", "kmalloc_large"]
 LIMITS = """echo 1000000 | tee /proc/sys/fs/inotify/max_queued_events /proc/sys/vm/max_map_count \
     /proc/sys/fs/epoll/max_user_watches"""
 
 
 def pool(row):
-    """Slab is told apart by its cache. The rest is known only as pages."""
+    """Slab is told apart by its cache. Per-CPU chunks keep their pages, so count their objects."""
+    if row.kind == "percpu":
+        return row.kind
     return row.cache if row.kind == "slab" and row.cache != "kmalloc-large" else "pages"
 
 
@@ -35,7 +38,9 @@ def in_use(vm):
 
 def kill(vm, pid):
     """Returns what is in use once the frees that wait for a grace period or a worker are done."""
-    vm.run(f"kill -9 {pid}; while test -e /proc/{pid}/exe; do sleep 0.2; done; sleep 6", 300)
+    # A struct net is freed only when the next namespace goes.
+    vm.run(f"""kill -9 {pid}; while test -e /proc/{pid}/exe; do sleep 0.2; done
+        sleep 2; unshare -n true; sleep 5""", 300)
     used = in_use(vm)
     while (used - (later := in_use(vm))).total() > 100_000:
         used = later
@@ -56,7 +61,7 @@ def test_a_process_is_charged_what_its_death_frees(boot, kinds, begun):
         hold(vm, kind, count // 4)
     if begun == "before":
         vm.load(min_age=1)
-    found = Holders(vm, "sleep 6; echo scan >/sys/kernel/debug/kallsites/control")
+    found = Holders(vm, f"unshare -n true; sleep 6; {SCAN}")
     found.assert_adds_up()
 
     wrong, before = [], in_use(vm)

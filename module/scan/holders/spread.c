@@ -87,13 +87,17 @@ static void refer_to_object(struct ks_claims *claims, struct ks_object *object, 
 		ks_claim(claims, object);
 }
 
-/* Pages that are known by their start may be a table. Any others are taken for data. */
-static void refer_to_pages(struct ks_claims *claims, unsigned long pointer, bool table)
+/* Pages that are known by their start may be a table, and are read. Any others are taken for data. */
+static void refer_to_pages(struct ks_claims *claims, unsigned long place, unsigned long pointer,
+			   bool by_page)
 {
 	const struct ks_referrer *referrer = &claims->referrer;
 	struct ks_claim *claim;
 
-	if (!table) {
+	/* The first entry of a hash chain points back into the table. */
+	if (!by_page && ks_classify(claims, place, pointer).strength == KS_NEIGHBOUR)
+		return;
+	if (by_page || !PAGE_ALIGNED(pointer)) {
 		if (follow(claims, &(struct ks_edge){ KS_HEAD }))
 			ks_charge_pages(claims, referrer->step, pointer);
 		return;
@@ -136,7 +140,7 @@ static void refer(struct ks_claims *claims, unsigned long address, unsigned long
 	switch (use_at(claims, pointer, &private)) {
 	case KS_USE_KERNEL:
 		if (has_step(claims, address))
-			refer_to_pages(claims, pointer, !by_page && PAGE_ALIGNED(pointer));
+			refer_to_pages(claims, place, pointer, by_page);
 		break;
 	case KS_USE_FOREIGN:
 		/* A page of a file has its buffer_heads there. */

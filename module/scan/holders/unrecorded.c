@@ -29,6 +29,14 @@ bool ks_charge_page(struct ks_claims *claims, u32 parent, unsigned long address)
 	return fresh;
 }
 
+/* Only the first page of a block that is not compound counts references. */
+static bool continues_block(unsigned long pfn)
+{
+	struct page *page = pfn_to_online_page(pfn);
+
+	return ks_page_use(page) == KS_USE_KERNEL && !page_ref_count(page);
+}
+
 /* The pfns of the block that @pfn is in; none unless the kernel uses it, and not for slab. */
 static struct ks_span kernel_block(const struct ks_claims *claims, unsigned long pfn)
 {
@@ -45,6 +53,10 @@ static struct ks_span kernel_block(const struct ks_claims *claims, unsigned long
 	order = data_race(compound_order(compound_head(page)));
 	if (order > ilog2(MAX_ORDER_NR_PAGES))
 		order = 0;
+	if (!order)
+		while (BIT(order) < MAX_ORDER_NR_PAGES && IS_ALIGNED(pfn, BIT(order + 1)) &&
+		       continues_block(pfn + BIT(order)))
+			order++;
 	return (struct ks_span){ round_down(pfn, BIT(order)), BIT(order) };
 }
 
