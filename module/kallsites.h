@@ -18,11 +18,12 @@ extern struct mutex ks_lock;
 
 /*
  * Seconds since some time before boot, in any context. The timekeeper's clocks warn
- * if they are read during a suspend, and hibernation allocates then.
+ * if they are read during a suspend, and hibernation allocates then. A product is
+ * quicker than a division, and runs fast by under a second in a month.
  */
 static __always_inline time64_t ks_now(void)
 {
-	return jiffies / HZ;
+	return jiffies * DIV_ROUND_UP(BIT_ULL(32), HZ) >> 32;
 }
 
 #endif /* KS_KALLSITES_H */

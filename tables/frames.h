@@ -37,6 +37,7 @@ enum ks_frame_flag {
 	KS_FRAME_END,		/* the outermost frame of a thread or an interrupt */
 	KS_FRAME_DROPPED,	/* the code is gone */
 	KS_FRAME_FLAGS,		/* reports show those above */
+	KS_FRAME_FIXED,		/* its callers are the same in every stack */
 	KS_FRAME_ENTRY,		/* a stack is whole if it ends here, but it may go on */
 };
 

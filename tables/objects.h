@@ -144,7 +144,13 @@ static __always_inline bool __ks_objects_insert(struct ks_objects *objects, stru
 	unsigned long found, deleted;
 
 retry:
-	for (slot = ks_slot_home(array, key); !ks_slot_is_vacant(found = READ_ONCE(slot->key));
+	/* Most addresses soon come back, and find at home the slot that they left. */
+	vacant = ks_slot_home(array, key);
+	deleted = READ_ONCE(vacant->key);
+	if (likely(deleted == (key | KS_SLOT_DELETED)))
+		goto reuse;
+
+	for (slot = vacant; !ks_slot_is_vacant(found = READ_ONCE(slot->key));
 	     slot = ks_slot_next(array, slot))
 		if (unlikely(found == key))
 			goto replace;
@@ -162,16 +168,17 @@ retry:
 
 	/*
 	 * The key may still lie beyond a deleted slot, but not beyond one that it
-	 * left itself, as it always takes the first. Most addresses soon come back.
+	 * left itself, as it always takes the first.
 	 */
 	vacant = slot;
 	deleted = found;
-	while (unlikely(found != (key | KS_SLOT_DELETED)) && found != KS_SLOT_EMPTY) {
+	while (found != (key | KS_SLOT_DELETED) && found != KS_SLOT_EMPTY) {
 		slot = ks_slot_next(array, slot);
 		found = READ_ONCE(slot->key);
 		if (unlikely(found == key))
 			goto replace;
 	}
+reuse:
 	if (unlikely(!ks_slot_fill(vacant, deleted, key, value)))
 		goto retry;
 	__this_cpu_inc(array->counts->entries);

@@ -109,7 +109,7 @@ struct ks_site_pcp {
 	u32 unit;
 	struct ks_site *site;
 	s64 counters[KS_COUNTERS];
-};
+} __aligned(64);	/* so that an allocation and an early free write to one cache line */
 
 struct ks_sites {
 	u32 *buckets;

@@ -93,6 +93,9 @@ static const char *const entry[] = {
 	"common_startup_64", "__secondary_switched", NULL
 };
 
+/* Every system call comes through these, and by one way only until the next boot. */
+static const char *const fixed[] = { "do_syscall_64", "do_el0_svc", NULL };
+
 /* A cached stack is held by its vm_struct, which looks like that of any lost area. */
 static const char *const stack_makers[] = {
 	"alloc_thread_stack_node", "dup_task_struct", "copy_process", NULL
@@ -116,6 +119,7 @@ static const char *const *const lists[] = {
 	[KS_FRAME_BACKING]	= backing,
 	[KS_FRAME_REPEATS]	= repeats,
 	[KS_FRAME_USER]		= user,
+	[KS_FRAME_FIXED]	= fixed,
 	[KS_FRAME_END]		= end,
 	[KS_FRAME_ENTRY]	= entry,
 };

@@ -270,18 +270,18 @@ static u32 search(struct ks_profile *profile, const struct ks_config *config,
 }
 
 u32 ks_lookup_site_slowly(struct ks_profile *profile, const struct ks_config *config,
-			  const struct ks_event *event, unsigned long address, size_t bytes)
+			  struct ks_event event, unsigned long address, size_t bytes)
 {
 	static DEFINE_PER_CPU(bool, searching);
 	u32 answer;
 
-	if (!(config->active & BIT(event->kind)) || !ks_selected(config, bytes << event->order))
+	if (!(config->active & BIT(event.kind)) || !ks_selected(config, bytes << event.order))
 		return KS_ANSWER_IGNORE;
 	/* A tracer on something that a search calls may allocate, and the buffers are taken. */
 	if (this_cpu_read(searching))
 		return KS_ANSWER_DROP + KS_DROP_NESTED;
 	this_cpu_write(searching, true);
-	answer = search(profile, config, event, address, bytes);
+	answer = search(profile, config, &event, address, bytes);
 	this_cpu_write(searching, false);
 	return answer;
 }

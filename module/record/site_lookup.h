@@ -19,7 +19,7 @@
 #define KS_STATE_OWNER_SHIFT	8
 
 u32 ks_lookup_site_slowly(struct ks_profile *profile, const struct ks_config *config,
-			  const struct ks_event *event, unsigned long address, size_t bytes);
+			  struct ks_event event, unsigned long address, size_t bytes);
 
 static __always_inline enum ks_level ks_level(void)
 {
@@ -65,10 +65,10 @@ static __always_inline u32 ks_lookup_site(struct ks_profile *profile, const stru
 		}
 	}
 	/*
-	 * A copy field by field, so that the hook can keep its own in registers. A variable
-	 * for it would be zeroed on the quick path too, under CONFIG_INIT_STACK_ALL_ZERO.
+	 * A copy field by field, so that the hook can keep its own in registers. The quick path
+	 * would pay to zero a variable for it, or for a stack protector if its address were taken.
 	 */
-	return ks_lookup_site_slowly(profile, config, &(struct ks_event){
+	return ks_lookup_site_slowly(profile, config, (struct ks_event){
 		.origin = { event->origin.ip, event->origin.sp, event->origin.bp },
 		.call_site = event->call_site, .variant = event->variant, .cache = event->cache,
 		.gfp = event->gfp, .kind = event->kind, .order = event->order,

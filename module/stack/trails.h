@@ -176,7 +176,7 @@ static __always_inline const struct ks_op *ks_run_checks(const struct ks_op *op,
 static __always_inline bool ks_run_move(const struct ks_op *op, unsigned long word,
 					unsigned long *base, unsigned long *bp)
 {
-	if (op->code >= KS_OP_UNALIGN) {
+	if (unlikely(op->code >= KS_OP_UNALIGN)) {
 		unsigned long frame = likely(op->code == KS_OP_LOAD_UNALIGN) ? word : *bp;
 
 		if (unlikely(frame - *base > THREAD_SIZE))
@@ -205,12 +205,12 @@ static __always_inline u32 ks_trails_follow(const struct ks_trails *trails,
 		return KS_TRAIL_MISS;
 	for (op = trail->ops;;) {
 		op = ks_run_checks(op, base, &word);
-		if (op->code == KS_OP_CHECK) {
+		if (op->code == KS_OP_ANSWER) {
+			return op->operand;
+		} else if (op->code == KS_OP_CHECK) {
 			op = ks_trails_turn(trails, op, base + op->offset, word, resolve);
 			if (unlikely(!op))
 				return KS_TRAIL_MISS;
-		} else if (op->code == KS_OP_ANSWER) {
-			return op->operand;
 		} else if (!ks_run_move(op++, word, &base, &bp)) {
 			return KS_TRAIL_MISS;
 		}

@@ -43,6 +43,8 @@ static __always_inline enum ks_stack_state append(struct ks_stack *stack, unsign
 	    !ks_frame_is(frame, KS_FRAME_END))
 		return KS_STACK_UNUSUAL;
 	stack->frames[stack->count++] = frame;
+	if (ks_frame_is(frame, KS_FRAME_FIXED))
+		stack->fixed_at = stack->nr_ops;
 	if (ks_frame_is(frame, KS_FRAME_END) || stack->count == KS_MAX_FRAMES)
 		return KS_STACK_ENDED;
 	return KS_STACK_OPEN;
@@ -59,6 +61,7 @@ static struct ks_stack *begin(struct ks_stacks *stacks, bool named, bool own_wal
 	stack->nr_spares = 0;
 	stack->count = 0;
 	stack->nr_ops = 0;
+	stack->fixed_at = 0;
 	stack->slot = -WORD;
 	stack->bp_is_saved = false;
 	return stack;
@@ -193,6 +196,7 @@ void ks_stack_leave_trail(struct ks_stack *stack, const struct ks_trail_key *key
 
 	/* The answer must follow a check, whose slot it can load. */
 	ks_stack_reach(stack, 2);
+	stack->nr_ops = stack->fixed_at ?: stack->nr_ops;
 	end = &stack->ops[stack->nr_ops];
 	if (!stack->nr_ops || end[-1].code != KS_OP_CHECK)
 		return;

@@ -43,6 +43,7 @@ struct ks_stack {
 	long saved_bp;		/* where bp's value is, from base */
 	bool bp_is_saved;	/* rather than in @bp */
 	unsigned int nr_ops;
+	unsigned int fixed_at;	/* the ops up to a frame whose callers need no check, or 0 */
 	unsigned int nr_spares;
 	struct ks_op ops[KS_MAX_OPS];
 	struct ks_frame spares[KS_SPARE_FRAMES];
