@@ -69,6 +69,7 @@ int ks_rank_holders(struct ks_snapshot *snapshot, struct ks_ranking *ranking)
 		rank->holder = ks_holder_of(paths, id);
 		rank->count += is_counted(snapshot, ks_step_at(paths, id));
 		total += is_counted(snapshot, ks_step_at(paths, id));
+		cond_resched();
 	}
 	parts = ks_snapshot_alloc(snapshot, total, sizeof(*parts));
 	if (!parts)

@@ -158,11 +158,28 @@ static void print_count(struct seq_file *out, u32 count, enum ks_remnant remnant
 		   remnant == KS_UNUSED_NAMESPACES ? " that no process is in" : "");
 }
 
-/* The ranks are by bytes, which grow with the number of remnants. */
+static bool has_more(const struct ks_rank *a, const struct ks_rank *b, enum ks_remnant remnant)
+{
+	return (ks_larger_first(a->holder->remnants[remnant], b->holder->remnants[remnant]) ?: a - b) < 0;
+}
+
+/* The rank with the most after @after, or after NULL of all. NULL if no other has any. */
+static const struct ks_rank *next_keeper(const struct ks_ranking *ranking, enum ks_remnant remnant,
+					 const struct ks_rank *after)
+{
+	const struct ks_rank *rank, *next = NULL;
+
+	for (rank = ranking->ranks; rank < ranking->ranks + ranking->count; rank++)
+		if (rank->holder->remnants[remnant] && (!after || has_more(after, rank, remnant)) &&
+		    (!next || has_more(rank, next, remnant)))
+			next = rank;
+	return next;
+}
+
 static void print_remnants(struct seq_file *out, const struct ks_ranking *ranking, enum ks_remnant remnant)
 {
-	const struct ks_rank *rank;
-	unsigned int lines = 0;
+	const struct ks_rank *rank = NULL;
+	unsigned int lines;
 
 	if (!ranking->paths->remnants[remnant])
 		return;
@@ -171,12 +188,9 @@ static void print_remnants(struct seq_file *out, const struct ks_ranking *rankin
 	if (remnant == KS_DYING_CGROUPS)
 		seq_printf(out, ", beside %u live", ranking->paths->live_cgroups);
 	seq_puts(out, ":\n");
-	for (rank = ranking->ranks; rank < ranking->ranks + ranking->count && lines < MAX_LINES; rank++) {
+	for (lines = 0; lines < MAX_LINES && (rank = next_keeper(ranking, remnant, rank)); lines++) {
 		const struct ks_holder *holder = rank->holder;
 
-		if (!holder->remnants[remnant])
-			continue;
-		lines++;
 		seq_printf(out, "%10u  %s", holder->remnants[remnant],
 			   ks_step_text(ranking->paths, holder->step));
 		if (remnant == KS_DYING_CGROUPS && holder->pinning)
@@ -210,7 +224,7 @@ static void head(struct seq_file *out, const struct ks_snapshot *snapshot)
 	if (!snapshot->scan.findings)
 		return;
 	if (!ranking->paths || ranking->paths->partial)
-		seq_printf(out, "Not whole: %s. Raise max_memory.\n",
+		seq_printf(out, "Not whole: %s.\n",
 			   ranking->paths ? ranking->paths->partial : KS_NO_HOLDERS);
 	if (!ranking->paths)
 		return;

@@ -183,8 +183,8 @@ static unsigned long affordable_bytes(const struct ks_heap *heap)
 {
 	unsigned long room = ks_budget_room(&ks_budget);
 
-	/* For the names and sets. */
-	room -= min(room, room / 8 + SZ_1M);
+	/* Half for the names and sets, and half to find the holders. */
+	room -= min(room, room / 4 + SZ_2M);
 	room -= min(room / 2, ks_lookup_max_bytes(heap->ram));
 	return ks_budget_fit(room);
 }

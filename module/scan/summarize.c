@@ -94,6 +94,12 @@ int ks_summarize(struct ks_heap *heap, struct ks_findings *findings)
 	if (heap->workers->err)
 		return heap->workers->err;
 	findings->holdings = ks_budget_alloc(&ks_budget, findings->count * sizeof(*holding));
+	if (!findings->holdings) {
+		/* The leaks matter more than the holders. */
+		ks_paths_free(findings->paths);
+		findings->paths = NULL;
+		findings->holdings = ks_budget_alloc(&ks_budget, findings->count * sizeof(*holding));
+	}
 	if (!findings->holdings)
 		return -ENOMEM;
 

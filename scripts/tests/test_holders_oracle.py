@@ -15,6 +15,7 @@ TUNED = dict(udp=5000, unix=8000, tcp=600, pipes=1000, epoll=40000, inotify=8000
              namespaces=60, mounts=400, io_uring=12800)
 HELD_OUT = dict(timerfds=12000, timers=20000, keys=5000, bpf_map=16000, memfds=6000, threads=300)
 PAGES = ["other", "vmalloc", "stacks", "page_tables", "kmalloc_large"]
+STACK_BYTES = 16384
 LIMITS = """echo 1000000 | tee /proc/sys/fs/inotify/max_queued_events /proc/sys/vm/max_map_count \
     /proc/sys/fs/epoll/max_user_watches"""
 
@@ -32,7 +33,10 @@ def in_use(vm):
         used[pool(group)] += group.bytes
     for site in vm.sites():
         used[pool(site)] += site.live_bytes
-    used["pages"] = sum(survey.ram[line] for line in PAGES) - vm.stats()["own_bytes"]
+    # A death can start dozens of workers, which then linger.
+    workers = int(vm.run("cat /proc/[0-9]*/comm 2>/dev/null | grep -c ^kworker"))
+    used["pages"] = sum(survey.ram[line] for line in PAGES) - vm.stats()["own_bytes"] - \
+        workers * STACK_BYTES
     return used
 
 

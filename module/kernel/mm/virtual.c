@@ -47,6 +47,12 @@ bool ks_is_static(unsigned long address)
 }
 #endif
 
+/* With CONFIG_DEBUG_VIRTUAL, __pa_symbol() would stop the machine on a wrong guess. */
+unsigned long ks_image_physical(unsigned long address)
+{
+	return __pa_symbol(&init_task) + address - (unsigned long)&init_task;
+}
+
 /* Every such area ends in a guard page. */
 bool ks_is_live_area(const struct vm_struct *vm)
 {

@@ -9,6 +9,8 @@
 bool ks_is_static(unsigned long address);
 /* For an address that is static: whether it is a module's. */
 bool ks_is_in_module(unsigned long address);
+/* For any address: where it would be in RAM, if it is in the kernel's image. */
+unsigned long ks_image_physical(unsigned long address);
 /* Whether @vm, a copy of any slab object, describes a vmalloc area that has pages now. */
 bool ks_is_live_area(const struct vm_struct *vm);
 

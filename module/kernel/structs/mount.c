@@ -3,7 +3,7 @@
 #include <linux/fs_struct.h>
 #include <linux/nsproxy.h>
 #include <linux/proc_ns.h>
-#include <linux/sched.h>
+#include <linux/sched/task.h>
 
 #include "kernel/mm/virtual.h"
 #include "mount.h"
@@ -13,10 +13,12 @@
 /* A tree that changes can lead in a circle. */
 #define MAX_NESTING	256
 
-void ks_vfs_init(const struct ks_ram *ram, struct ks_vfs *vfs)
+static void learn(const struct ks_ram *ram, struct ks_vfs *vfs, const struct task_struct *task)
 {
-	struct ks_mount *mount = ks_real_mount(ks_peek_pointer(ram, &current->fs->root.mnt));
-	void *namespace = ks_peek_pointer(ram, &current->nsproxy->mnt_ns);
+	struct fs_struct *fs = ks_peek_pointer(ram, &task->fs);
+	struct nsproxy *proxy = ks_peek_pointer(ram, &task->nsproxy);
+	struct ks_mount *mount = ks_real_mount(ks_peek_pointer(ram, &fs->root.mnt));
+	void *namespace = ks_peek_pointer(ram, &proxy->mnt_ns);
 	struct ks_slot_place slot = ks_peek_slot(ram, (unsigned long)mount);
 	unsigned int offset;
 
@@ -26,6 +28,14 @@ void ks_vfs_init(const struct ks_ram *ram, struct ks_vfs *vfs)
 	for (offset = sizeof(*mount); offset < slot.size && !vfs->namespace_offset; offset += sizeof(long))
 		if (ks_peek_pointer(ram, (void *)mount + offset) == namespace)
 			vfs->namespace_offset = offset;
+}
+
+/* After a chroot, a task's root can be in another namespace than the task. */
+void ks_vfs_init(const struct ks_ram *ram, struct ks_vfs *vfs)
+{
+	learn(ram, vfs, current);
+	if (!vfs->namespace_offset)
+		learn(ram, vfs, &init_task);
 }
 
 struct super_block *ks_mount_super(const struct ks_ram *ram, const struct ks_mount *mount)
@@ -82,6 +92,13 @@ struct ns_common *ks_mnt_ns_common(const struct ks_ram *ram, const struct mnt_na
 		if (!strcmp(ks_ns_type(ram, (void *)ns + offset, type), "mnt"))
 			return (void *)ns + offset;
 	return NULL;
+}
+
+bool ks_peek_name(const struct ks_ram *ram, char *to, size_t size, const struct dentry *dentry,
+		  const struct inode *inode)
+{
+	ks_peek_string(ram, to, size, ks_peek_pointer(ram, &dentry->d_name.name));
+	return inode && ks_peek_pointer(ram, &dentry->d_inode) == inode;
 }
 
 static bool prepend_mountpoint(const struct ks_ram *ram, const struct ks_mount *mount,

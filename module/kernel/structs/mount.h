@@ -17,7 +17,7 @@ struct ks_mount {
 };
 
 /**
- * struct ks_vfs - what the current task's root shows of the rest
+ * struct ks_vfs - what a task's root shows of the rest
  * @mount_cache: the slab cache of mounts, which may hold other things too
  * @dentry_cache: likewise
  * @namespace_offset: of a mount's pointer to its namespace, or 0 if that is not known
@@ -42,6 +42,10 @@ struct ns_common *ks_mount_namespace(const struct ks_ram *ram, const struct ks_v
 struct ns_common *ks_mnt_ns_common(const struct ks_ram *ram, const struct mnt_namespace *ns);
 /* Where it is mounted, from the top of its tree, which this returns. */
 struct ks_mount *ks_mount_path(const struct ks_ram *ram, struct ks_mount *mount, struct ks_name *name);
+
+/* False unless @dentry is still that of @inode afterwards, as freed memory must not be shown. */
+bool ks_peek_name(const struct ks_ram *ram, char *to, size_t size, const struct dentry *dentry,
+		  const struct inode *inode);
 
 /* Such as "net". @type has room for %KS_NS_TYPE_SIZE. */
 #define KS_NS_TYPE_SIZE 8

@@ -15,8 +15,10 @@ bool ks_peek_at(const struct ks_ram *ram, void *to, const void *place, size_t by
 
 	if (ks_in_direct_map(address))
 		return ks_peek(ram, to, address, bytes);
+	/* On arm64, a device can be mapped near enough to pass for static data. */
 	if (ks_is_static(address))
-		return !copy_from_kernel_nofault(to, (void *)address, bytes);
+		return (IS_ENABLED(CONFIG_X86) || ks_ram_index(ram, ks_pfn_of(address)) != KS_NOT_RAM) &&
+		       !copy_from_kernel_nofault(to, (void *)address, bytes);
 	place = is_vmalloc_addr((void *)address) ? ks_readable(ram, address) : NULL;
 	return place && offset_in_page(address) + bytes <= PAGE_SIZE &&
 	       !copy_from_kernel_nofault(to, place, bytes);

@@ -81,9 +81,10 @@ static void anchor_tree(struct ks_claims *claims, const struct cgroup_subsys_sta
 	for (; css && left && ks_claims_yield(claims); css = next) {
 		anchor_css(claims, css);
 		next = next_child(claims->ram, css, &css->children);
-		for (left--; !next && css && css != root && left; css = parent, left--) {
+		for (left--; !next && css && css != root && left && ks_claims_yield(claims); left--) {
 			parent = ks_peek_pointer(claims->ram, &css->parent);
 			next = parent ? next_child(claims->ram, parent, &css->sibling) : NULL;
+			css = parent;
 		}
 	}
 }
@@ -100,10 +101,8 @@ static u32 pinning_step(struct ks_claims *claims, const struct address_space *ma
 
 	if (holder->pinning && ks_step_at(claims->paths, holder->pinning)->parent == parent)
 		return holder->pinning;
-	if (!alias)
+	if (!alias || !ks_peek_name(claims->ram, name, sizeof(name), (void *)alias->start, inode))
 		return ks_text_step(claims, parent, "pages of files");
-	ks_peek_string(claims->ram, name, sizeof(name),
-		       ks_peek_pointer(claims->ram, &((struct dentry *)alias->start)->d_name.name));
 	holder->pinning = ks_text_step(claims, parent, "pages of files such as %s", name);
 	return holder->pinning;
 }

@@ -80,7 +80,7 @@ struct ks_referrer {
  * @blocks: memory that is no object of the heap, but is read as one
  * @block_count: of @blocks
  * @block_room: for @blocks
- * @charged: a bit for each page without a site that a holder has been given
+ * @charged: a bit for each page that a holder has been given, or that none is to get
  * @first: the queue: the number of its first object, plus one
  * @last: likewise
  * @weakest: that this round follows
@@ -167,6 +167,11 @@ static inline struct ks_object *ks_numbered(const struct ks_claims *claims, u32 
 static inline bool ks_same_holder(const struct ks_claims *claims, u32 a, u32 b)
 {
 	return ks_step_at(claims->paths, a)->holder == ks_step_at(claims->paths, b)->holder;
+}
+
+static inline void ks_leave_out(const struct ks_claims *claims, const char *what)
+{
+	claims->paths->partial = claims->paths->partial ?: what;
 }
 
 /* False once the scan has failed. */

@@ -17,6 +17,7 @@ static struct ks_path_step *step_to_count_at(struct ks_claims *claims, const str
 static bool count_objects(struct ks_claims *claims)
 {
 	u32 unclaimed = ks_text_step(claims, KS_SHARED, "no holder found");
+	u32 dying = claims->paths->remnants[KS_DYING_CGROUPS];
 	struct ks_object *object;
 
 	ks_for_each_object(object, claims->heap) {
@@ -32,9 +33,13 @@ static bool count_objects(struct ks_claims *claims)
 		step->objects += one.objects;
 		step->bytes += one.bytes;
 		step->estimated |= one.estimated;
-		if (ks_claim_of(claims, object)->cgroup)
+		if (ks_claim_of(claims, object)->cgroup) {
 			ks_holder_of(claims->paths, step->id)->remnants[KS_DYING_CGROUPS]++;
+			dying--;
+		}
 	}
+	/* The scan may have had no room for some. */
+	ks_holder_of(claims->paths, KS_SHARED)->remnants[KS_DYING_CGROUPS] += dying;
 	return true;
 }
 

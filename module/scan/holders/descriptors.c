@@ -5,6 +5,7 @@
 #include <net/sock.h>
 
 #include "anchors.h"
+#include "kernel/mm/virtual.h"
 #include "things.h"
 
 /* A socket with this many bytes queued has a step of its own, and not one for its kind. */
@@ -67,12 +68,13 @@ static const char *kind_of(struct ks_claims *claims, const struct open_file *ope
 		protocol = ks_peek_pointer(ram, &open->sock->sk_prot);
 		strlcat(ks_peek_string(ram, kind, sizeof(protocol->name), protocol->name), " socket",
 			KIND_SIZE);
-		return kind;
+		return ks_is_static((unsigned long)protocol) ? kind : "socket";
 	}
 	if (open->magic == NSFS_MAGIC)
 		return "namespace";
-	if (open->magic == ANON_INODE_FS_MAGIC || S_ISCHR(mode) || S_ISBLK(mode))
-		return ks_peek_string(ram, kind, KIND_SIZE, ks_peek_pointer(ram, &open->dentry->d_name.name));
+	if ((open->magic == ANON_INODE_FS_MAGIC || S_ISCHR(mode) || S_ISBLK(mode)) &&
+	    ks_peek_name(ram, kind, KIND_SIZE, open->dentry, open->inode))
+		return kind;
 	return S_ISFIFO(mode) ? "pipe" : S_ISDIR(mode) ? "directory" : "file";
 }
 

@@ -37,7 +37,6 @@ static int index_held_objects(struct ks_heap *heap, struct ks_lookup *lookup)
 static bool init(struct ks_claims *claims, struct ks_heap *heap, struct ks_lookup *lookup,
 		 unsigned int tasks)
 {
-	BUILD_BUG_ON(sizeof(*claims->each) != KS_CLAIM_BYTES);
 	claims->heap = heap;
 	claims->ram = heap->ram;
 	claims->lookup = lookup;
@@ -54,8 +53,7 @@ static bool init(struct ks_claims *claims, struct ks_heap *heap, struct ks_looku
 	claims->each = allocate(heap, heap->count + claims->block_room, sizeof(*claims->each));
 	claims->blocks = allocate(heap, claims->block_room, sizeof(*claims->blocks));
 	claims->things = allocate(heap, BIT(claims->thing_bits), sizeof(*claims->things));
-	claims->charged = allocate(heap, BITS_TO_LONGS(heap->ram->pages), sizeof(long));
-	return claims->each && claims->blocks && claims->things && claims->charged;
+	return claims->each && claims->blocks && claims->things;
 }
 
 static void spread_from(struct ks_claims *claims, enum ks_origin origin)
@@ -111,7 +109,14 @@ int ks_find_holders(struct ks_passes *passes)
 	if (!claims->paths)
 		return heap->workers->err;
 
-	count = min(ks_list_tasks(tasks, room), room);
+	/* What the passes keep off is ours, or is no holder's pages. */
+	ks_skip_own_memory(&passes->pages, heap);
+	claims->charged = passes->pages.skipped;
+	count = ks_list_tasks(tasks, room);
+	if (count > room) {
+		ks_leave_out(claims, "some processes are left out, as they began during the scan");
+		count = room;
+	}
 	ks_anchor_processes(claims, tasks, count);
 	ks_find_mounts(claims);
 	ks_anchor_namespaces(claims);

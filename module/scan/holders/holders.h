@@ -27,9 +27,6 @@
 
 #include "scan/mark/pass.h"
 
-/* What the search needs beside each object of the heap. */
-#define KS_CLAIM_BYTES sizeof(u32)
-
 /* Fills in the findings' paths. Without room for the search it leaves them NULL, and succeeds. */
 int ks_find_holders(struct ks_passes *passes);
 

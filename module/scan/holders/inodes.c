@@ -16,9 +16,13 @@
 static u32 find_type(struct ks_claims *claims, const struct ks_object *object, u32 tries)
 {
 	unsigned long bytes = min(object->end - object->start, sizeof(claims->reader.words)), offset;
+	struct ks_slot_place slot = ks_peek_slot(claims->ram, object->start);
 	unsigned long *words = claims->reader.words;
 
-	if (ks_peek_slot(claims->ram, object->start).cache == claims->vfs.dentry_cache)
+	/* The object's slab may have been freed since. */
+	if (slot.size < bytes)
+		return tries;
+	if (slot.cache == claims->vfs.dentry_cache)
 		return DENTRIES;
 	if (bytes < sizeof(struct inode))
 		return MAX_TRIES;

@@ -54,6 +54,8 @@ void ks_find_mounts(struct ks_claims *claims)
 {
 	struct ks_object *object = NULL;
 
+	if (!claims->vfs.namespace_offset)
+		ks_leave_out(claims, "this kernel's mounts could not be read");
 	while ((object = next_candidate(claims, object))) {
 		struct ks_mount *mount = (void *)object->start;
 		struct super_block *super = ks_mount_super(claims->ram, mount);
@@ -154,7 +156,7 @@ static void anchor_mount(struct ks_claims *claims, struct ks_thing *thing)
 		return;
 	thing->step = mount_step(claims, thing, internal);
 	ks_anchor(claims, thing->step, KS_LASTING, mount, 0);
-	if (!internal && !namespace_of(claims, mount))
+	if (!internal && !namespace_of(claims, mount) && claims->vfs.namespace_offset)
 		ks_count_remnant(claims, thing->step, KS_DETACHED_MOUNTS);
 
 	contents = ks_keep(claims, KS_SUPER, super, thing->step);

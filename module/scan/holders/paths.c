@@ -30,13 +30,21 @@ static u32 find(struct ks_paths *paths, const struct ks_path_step *key)
 	return step ? step->id : 0;
 }
 
+/* Once the budget refuses, it is not asked again, and half of the reserve is kept for the last resort. */
+static void maintain(struct ks_paths *paths, struct ks_index *index)
+{
+	if (paths->starved || !(ks_arena_maintain(index->arena) || ks_index_maintain(index)))
+		return;
+	paths->starved = true;
+	paths->max_steps = min(paths->max_steps, (ks_arena_end(&paths->steps) + paths->steps.ready) / 2);
+}
+
 static u32 add(struct ks_paths *paths, const struct ks_path_step *draft)
 {
 	struct ks_path_step *step;
 	u32 id;
 
-	ks_arena_maintain(&paths->steps);
-	ks_index_maintain(&paths->index);
+	maintain(paths, &paths->index);
 	id = ks_arena_take(&paths->steps, sizeof(*step));
 	if (!id)
 		return 0;
@@ -65,6 +73,12 @@ static u32 no_room(struct ks_paths *paths)
 	return KS_SHARED;
 }
 
+static u32 shorten(struct ks_paths *paths, u32 step)
+{
+	paths->partial = paths->partial ?: "some paths are shortened, for lack of room";
+	return step;
+}
+
 static u32 step_under(struct ks_paths *paths, u32 parent, enum ks_step_kind kind, u32 name)
 {
 	struct ks_path_step draft = { .parent = parent, .name = name, .kind = kind };
@@ -74,8 +88,7 @@ static u32 step_under(struct ks_paths *paths, u32 parent, enum ks_step_kind kind
 		draft.parent = ks_step_at(paths, parent)->parent;
 	step = find(paths, &draft);
 	if (!step && is_filled_to(paths, 50)) {
-		paths->partial = paths->partial ?: "some paths are shortened, for lack of room";
-		draft.parent = ks_holder_of(paths, parent)->step;
+		draft.parent = shorten(paths, ks_holder_of(paths, parent)->step);
 		if (kind == KS_STEP_TEXT || kind == KS_STEP_FD)
 			return draft.parent;
 		step = find(paths, &draft);
@@ -104,8 +117,7 @@ const struct ks_label *ks_paths_label(struct ks_paths *paths, const char *text)
 {
 	size_t length = string_escape_str(text, paths->escaped, sizeof(paths->escaped), KS_ESCAPE);
 
-	ks_arena_maintain(&paths->arena);
-	ks_index_maintain(&paths->labels.index);
+	maintain(paths, &paths->labels.index);
 	guard(irqsave)();
 	return ks_labels_intern(&paths->labels, paths->escaped, min(length, sizeof(paths->escaped)));
 }
@@ -127,7 +139,7 @@ u32 ks_named_step(struct ks_paths *paths, u32 parent, enum ks_step_kind kind, co
 	va_start(arguments, format);
 	name = format_name(paths, format, arguments);
 	va_end(arguments);
-	return name ? step_under(paths, parent, kind, name) : parent;
+	return name ? step_under(paths, parent, kind, name) : shorten(paths, parent);
 }
 
 u32 ks_holder_step(struct ks_paths *paths, enum ks_holder_kind kind, const char *format, ...)

@@ -125,6 +125,7 @@ struct ks_share {
  * @arena: of @labels and the holders
  * @labels: the names, escaped
  * @max_steps: for the budget's sake
+ * @starved: the budget has refused to give more
  * @text: a name
  * @escaped: the same, as a label has it
  */
@@ -140,6 +141,7 @@ struct ks_paths {
 	struct ks_arena arena;
 	struct ks_labels labels;
 	u32 max_steps;
+	bool starved;
 	char text[512];
 	char escaped[4 * 512];
 };

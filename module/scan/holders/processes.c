@@ -37,6 +37,17 @@ unsigned int ks_list_tasks(struct ks_task *tasks, unsigned int room)
 	return count;
 }
 
+/* 0 if the task has been reaped. Its memory may be anyone's by now, and must not be shown. */
+static pid_t pid_of(const struct ks_claims *claims, const struct task_struct *task)
+{
+	pid_t pid = ks_peek_value(claims->ram, &task->tgid);
+
+	if (pid <= 0 || pid > PID_MAX_LIMIT || !ks_peek_pointer(claims->ram, &task->thread_pid))
+		return 0;
+	return ks_peek_slot(claims->ram, (unsigned long)task).cache ==
+	       ks_peek_slot(claims->ram, (unsigned long)kasan_reset_tag(current)).cache ? pid : 0;
+}
+
 static u32 process_step(struct ks_claims *claims, const struct task_struct *task, pid_t pid)
 {
 	const struct task_struct *leader = ks_peek_pointer(claims->ram, &task->group_leader);
@@ -45,6 +56,8 @@ static u32 process_step(struct ks_claims *claims, const struct task_struct *task
 	u32 step;
 
 	ks_peek_string(claims->ram, comm, sizeof(comm), leader->comm);
+	if (pid_of(claims, leader) != pid)
+		return KS_SHARED;
 	step = ks_holder_step(claims->paths, KS_HOLDER_PROCESS, "process %s/%d", comm, pid);
 	if (step != KS_SHARED) {
 		holder = ks_holder_of(claims->paths, step);
@@ -124,7 +137,7 @@ static void anchor_memory(struct ks_claims *claims, u32 step, const struct task_
 	if (object)
 		anchor_unread(claims, step, object);
 	else if (stack)
-		ks_charge_pages(claims, ks_text_step(claims, step, "stacks"), (unsigned long)stack);
+		ks_count_pages(claims, ks_text_step(claims, step, "stacks"), THREAD_SIZE / PAGE_SIZE);
 	if (mm)
 		ks_walk_page_tables(claims->ram, mm, anchor_page_table,
 				    &(struct table_walk){ claims, ks_text_step(claims, step, "page tables") });
@@ -181,9 +194,7 @@ void ks_anchor_processes(struct ks_claims *claims, struct ks_task *tasks, unsign
 	for (i = 0; i < count && ks_claims_yield(claims); i++, before = pid) {
 		const struct task_struct *task = tasks[i].task;
 
-		/* The pid of a task that has been reaped is gone. */
-		pid = ks_peek_pointer(claims->ram, &task->thread_pid) ?
-		      ks_peek_value(claims->ram, &task->tgid) : 0;
+		pid = pid_of(claims, task);
 		if (!pid)
 			continue;
 		tasks[i].step = pid == before ? tasks[i - 1].step : process_step(claims, task, pid);
@@ -197,8 +208,11 @@ void ks_read_stack(struct ks_claims *claims, const struct ks_task *task)
 {
 	unsigned long stack = (unsigned long)ks_peek_pointer(claims->ram, &task->task->stack);
 	unsigned long sp = (unsigned long)ks_peek_pointer(claims->ram, &ks_saved_sp(task->task));
+	unsigned long word;
 
-	if (!task->step || task->task == kasan_reset_tag(current) || sp - stack >= THREAD_SIZE)
+	/* In the struct of a task that has gone, the two can be anything. */
+	if (!task->step || task->task == kasan_reset_tag(current) || sp - stack >= THREAD_SIZE ||
+	    !ks_peek_at(claims->ram, &word, (void *)sp, sizeof(word)))
 		return;
 	claims->referrer = (struct ks_referrer){
 		.step = ks_text_step(claims, task->step, "stacks"),

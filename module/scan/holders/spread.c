@@ -39,7 +39,7 @@ static struct ks_edge edge_to(const struct ks_claims *claims, const struct ks_ob
  */
 static bool is_rival(const struct ks_claims *claims, const struct ks_claim *claim)
 {
-	return !claim->anchored && claim->origin == claims->referrer.origin &&
+	return claim->origin == claims->referrer.origin &&
 	       (claim->queued || claim->origin == KS_PROCESS) && claims->weakest != KS_NEIGHBOUR;
 }
 
@@ -61,23 +61,35 @@ static bool follow(struct ks_claims *claims, const struct ks_edge *edge)
 	return !edge->list && !edge->tree;
 }
 
+static void refer_to_claimed(struct ks_claims *claims, struct ks_object *object, unsigned long place,
+			     unsigned long pointer)
+{
+	const struct ks_claim *claim = ks_claim_of(claims, object);
+	u32 step = claims->referrer.step;
+	struct ks_edge edge;
+
+	if (ks_same_holder(claims, claim->step, step))
+		return;
+	edge = edge_to(claims, object, place, pointer);
+	/* A stale pointer may have taken the first entry, and not the rest. */
+	if (edge.list || edge.tree)
+		follow(claims, &edge);
+	else if (edge.strength == KS_POINTER && is_rival(claims, claim) &&
+		 !ks_same_holder(claims, KS_SHARED, step))
+		ks_share(claims, object);
+}
+
 /* The word that goes by @address lies at @place. */
 static void refer_to_object(struct ks_claims *claims, struct ks_object *object, unsigned long address,
 			    unsigned long place, unsigned long pointer)
 {
 	const struct ks_claim *claim = ks_claim_of(claims, object);
-	const struct ks_referrer *referrer = &claims->referrer;
 	struct ks_edge edge;
 
-	if (claim->step && (pointer - object->start >= TAG_ROOM || !is_rival(claims, claim)))
-		return;
-	if (ks_is_plain_number(object, pointer) || !has_step(claims, address))
+	if (claim->anchored || ks_is_plain_number(object, pointer) || !has_step(claims, address))
 		return;
 	if (claim->step) {
-		if (!ks_same_holder(claims, claim->step, referrer->step) &&
-		    !ks_same_holder(claims, KS_SHARED, referrer->step) &&
-		    edge_to(claims, object, place, pointer).strength == KS_POINTER)
-			ks_share(claims, object);
+		refer_to_claimed(claims, object, place, pointer);
 		return;
 	}
 	edge = edge_to(claims, object, place, pointer);
@@ -198,7 +210,7 @@ static void visit(struct ks_claims *claims, u32 number)
 	if (!block)
 		ks_read_object(&claims->reader, object, read_words);
 	else if (ks_is_static(start) && !ks_is_in_module(start))
-		ks_spread_from(claims, start, object->end, (unsigned long)lm_alias(start) - start);
+		ks_spread_from(claims, start, object->end, (unsigned long)__va(ks_image_physical(start)) - start);
 	else
 		ks_spread_from(claims, start, object->end, 0);
 	claim->pending = claims->referrer.passed_over;

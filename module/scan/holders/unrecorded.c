@@ -12,10 +12,11 @@ static bool mark(struct ks_claims *claims, unsigned long pfn)
 	       !ks_held_at(claims, __va(PFN_PHYS(pfn)));
 }
 
-static void count(struct ks_claims *claims, u32 parent, unsigned long pages)
+void ks_count_pages(struct ks_claims *claims, u32 parent, unsigned long pages)
 {
 	u32 step = ks_named_step(claims->paths, parent, KS_STEP_PAGES, "pages");
 
+	/* Without room for their step, they are left out. */
 	if (ks_step_at(claims->paths, step)->kind == KS_STEP_PAGES)
 		ks_step_at(claims->paths, step)->bytes += PFN_PHYS(pages);
 }
@@ -25,7 +26,7 @@ bool ks_charge_page(struct ks_claims *claims, u32 parent, unsigned long address)
 	bool fresh = mark(claims, ks_pfn_of(address));
 
 	if (fresh)
-		count(claims, parent, 1);
+		ks_count_pages(claims, parent, 1);
 	return fresh;
 }
 
@@ -69,7 +70,7 @@ static unsigned long charge_block(struct ks_claims *claims, u32 parent, unsigned
 		pages += mark(claims, pfn);
 	if (!pages)
 		return 0;
-	count(claims, parent, pages);
+	ks_count_pages(claims, parent, pages);
 	return (unsigned long)__va(PFN_PHYS(pfn)) - address;
 }
 
@@ -87,7 +88,7 @@ static unsigned long charge_area(struct ks_claims *claims, u32 parent, unsigned 
 		pages += mark(claims, pfn);
 	}
 	if (pages)
-		count(claims, parent, pages);
+		ks_count_pages(claims, parent, pages);
 	return end - start;
 }
 

@@ -9,6 +9,8 @@
 
 #include "claims.h"
 
+/* Pages that no other holder can be charged. */
+void ks_count_pages(struct ks_claims *claims, u32 parent, unsigned long pages);
 /* The page at this address of the direct map. False if that has been charged, or is no RAM. */
 bool ks_charge_page(struct ks_claims *claims, u32 parent, unsigned long address);
 /*

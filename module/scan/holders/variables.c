@@ -4,6 +4,7 @@
 #include <linux/sched/task.h>
 
 #include "kernel/compat.h"
+#include "kernel/mm/virtual.h"
 #include "kernel/modules.h"
 #include "spread.h"
 #include "variables.h"
@@ -15,7 +16,7 @@
 static bool is_allocators(const char *name)
 {
 	static const char *const prefixes[] = {
-		"vmap_", "free_vmap_", "purge_vmap_", "pcpu_", "node_data", "contig_page_data",
+		"vmap_", "free_vmap_", "purge_vmap_", "ne_fit_", "pcpu_", "node_data", "contig_page_data",
 	};
 	unsigned int i;
 
@@ -81,13 +82,12 @@ static unsigned long image_bound(struct ks_claims *claims, long reach)
 
 static void read_image(struct ks_claims *claims)
 {
-	unsigned long to_physical = __pa_symbol(&init_task) - (unsigned long)&init_task;
 	unsigned long address, last = image_bound(claims, IMAGE_REACH);
 
 	for (address = image_bound(claims, -IMAGE_REACH); address <= last; address += PAGE_SIZE)
-		if (is_boot_memory(claims, address + to_physical))
+		if (is_boot_memory(claims, ks_image_physical(address)))
 			ks_spread_from(claims, address, address + PAGE_SIZE,
-				       (unsigned long)__va(address + to_physical) - address);
+				       (unsigned long)__va(ks_image_physical(address)) - address);
 }
 
 /* The memory of the module with the lowest address above @after, as modules come and go. */

@@ -6,7 +6,7 @@
 #include "kernel/slub.h"
 #include "mark.h"
 
-/* All fields are private. */
+/* After the last pass, @skipped is free for other use. The rest is private. */
 struct ks_page_walk {
 	struct ks_marking *marking;
 	unsigned long *skipped;		/* by their numbers, the pages that are not read */

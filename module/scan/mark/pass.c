@@ -33,7 +33,7 @@ static void skip(const void *memory, size_t bytes, void *walk)
 }
 
 /* The scan's memory is full of addresses, and some of the tables point to code. */
-static void skip_own_memory(struct ks_page_walk *walk, const struct ks_heap *heap)
+void ks_skip_own_memory(struct ks_page_walk *walk, const struct ks_heap *heap)
 {
 	struct ks_pool_block *block;
 
@@ -55,7 +55,7 @@ int ks_run_pass(struct ks_passes *passes)
 	      ks_stale_find(&marking->stale, heap, &passes->regions.static_percpu);
 	if (err)
 		return err;
-	skip_own_memory(&passes->pages, heap);
+	ks_skip_own_memory(&passes->pages, heap);
 	return ks_regions_read(&passes->regions) ?: ks_page_walk_run(&passes->pages) ?:
 	       ks_propagate(marking);
 }

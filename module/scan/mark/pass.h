@@ -20,5 +20,7 @@ struct ks_passes {
 int ks_passes_init(struct ks_passes *passes, struct ks_heap *heap, struct ks_findings *findings);
 /* Every pass but the first also takes references in disguise. */
 int ks_run_pass(struct ks_passes *passes);
+/* Keep @walk off all that the scan has allocated so far, and off the tables. */
+void ks_skip_own_memory(struct ks_page_walk *walk, const struct ks_heap *heap);
 
 #endif /* KS_SCAN_PASS_H */
