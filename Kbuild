@@ -7,7 +7,7 @@ subdir-ccflags-y += -I$(src) -I$(src)/module
 
 obj-m += kallsites.o
 
-ks-folders := module module/* module/*/* tables debugfs debugfs/*
+ks-folders := module module/* module/*/* module/*/*/* tables debugfs debugfs/*
 ks-objects := $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(ks-folders:%=$(src)/%/*.c))))
 
 # Of the unwinder's back ends, only one is built.

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/sizes.h>
 
-#include "anchors.h"
+#include "anchors/anchors.h"
+#include "anchors/things.h"
 #include "count.h"
 #include "holders.h"
 #include "spread.h"
-#include "things.h"
 #include "variables.h"
 
 /* A descriptor can keep a namespace that nothing else shows. */

@@ -16,9 +16,9 @@
 #include "anchors.h"
 #include "kernel/compat.h"
 #include "kernel/structs/page_tables.h"
-#include "spread.h"
+#include "scan/holders/spread.h"
+#include "scan/holders/unrecorded.h"
 #include "things.h"
-#include "unrecorded.h"
 
 struct table_walk {
 	struct ks_claims *claims;

@@ -6,7 +6,7 @@
 #ifndef KS_THINGS_H
 #define KS_THINGS_H
 
-#include "claims.h"
+#include "scan/holders/claims.h"
 
 enum ks_thing_kind {
 	KS_NAMESPACE,

@@ -6,7 +6,7 @@
 #ifndef KS_ANCHORS_H
 #define KS_ANCHORS_H
 
-#include "claims.h"
+#include "scan/holders/claims.h"
 
 /* processes.c: @task may be gone. Its process gets @step. */
 struct ks_task {
