@@ -31,7 +31,8 @@ void ks_print_maker(struct seq_file *out, const struct ks_snapshot *snapshot, u3
 	seq_printf(out, " (%s%u)", ks_handle_prefix(handle), ks_handle_id(handle));
 }
 
-static void print_step(struct seq_file *out, const struct ks_snapshot *snapshot, const struct ks_path_step *step)
+static void print_step(struct seq_file *out, const struct ks_snapshot *snapshot,
+		       const struct ks_path_step *step)
 {
 	const struct ks_paths *paths = snapshot->scan.findings->paths;
 
@@ -62,7 +63,8 @@ void ks_print_path(struct seq_file *out, const struct ks_snapshot *snapshot, u32
 
 void ks_print_holder_columns(struct seq_file *out, const struct ks_snapshot *snapshot, u32 handle)
 {
-	struct ks_share share = handle ? ks_main_share(&snapshot->scan, handle) : (struct ks_share){};
+	struct ks_share share = handle ? ks_main_share(&snapshot->scan, handle) :
+					 (struct ks_share){};
 	const struct ks_paths *paths = share.step ? snapshot->scan.findings->paths : NULL;
 
 	seq_putc(out, '\t');

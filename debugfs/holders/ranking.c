@@ -4,10 +4,12 @@
 
 static bool is_counted(const struct ks_snapshot *snapshot, const struct ks_path_step *step)
 {
-	return step->bytes && (step->kind == KS_STEP_PAGES || ks_handle_now(&snapshot->scan, step->name));
+	return step->bytes &&
+	       (step->kind == KS_STEP_PAGES || ks_handle_now(&snapshot->scan, step->name));
 }
 
-static void add_part(const struct ks_snapshot *snapshot, struct ks_rank *rank, const struct ks_path_step *step)
+static void add_part(const struct ks_snapshot *snapshot, struct ks_rank *rank,
+		     const struct ks_path_step *step)
 {
 	const struct ks_findings *findings = snapshot->scan.findings;
 	struct ks_part *part = &rank->parts[rank->count++];
@@ -49,12 +51,14 @@ void ks_rank_add(struct ks_rank *to, const struct ks_rank *more)
 
 static int by_handle(const void *a, const void *b, const void *unused)
 {
-	return ks_larger_first(((const struct ks_part *)b)->handle, ((const struct ks_part *)a)->handle);
+	return ks_larger_first(((const struct ks_part *)b)->handle,
+			       ((const struct ks_part *)a)->handle);
 }
 
 int ks_rank_holders(struct ks_snapshot *snapshot, struct ks_ranking *ranking)
 {
-	const struct ks_paths *paths = snapshot->scan.findings ? snapshot->scan.findings->paths : NULL;
+	const struct ks_paths *paths = snapshot->scan.findings ? snapshot->scan.findings->paths :
+								 NULL;
 	struct ks_rank *rank, *ranks;
 	struct ks_part *parts;
 	u32 id, total = 0;
@@ -81,7 +85,8 @@ int ks_rank_holders(struct ks_snapshot *snapshot, struct ks_ranking *ranking)
 	}
 	ks_for_each_step(id, paths) {
 		if (is_counted(snapshot, ks_step_at(paths, id)))
-			add_part(snapshot, &ranks[ks_holder_of(paths, id)->place], ks_step_at(paths, id));
+			add_part(snapshot, &ranks[ks_holder_of(paths, id)->place],
+				 ks_step_at(paths, id));
 		cond_resched();
 	}
 
@@ -95,10 +100,11 @@ int ks_rank_holders(struct ks_snapshot *snapshot, struct ks_ranking *ranking)
 	return 0;
 }
 
-static bool is_before(const struct ks_paths *paths, const struct ks_part *a, const struct ks_part *b)
+static bool is_before(const struct ks_paths *paths, const struct ks_part *a,
+		      const struct ks_part *b)
 {
 	return (ks_larger_first(ks_step_at(paths, a->step)->bytes, ks_step_at(paths, b->step)->bytes) ?:
-		a - b) < 0;
+			a - b) < 0;
 }
 
 const struct ks_part *ks_next_largest(const struct ks_paths *paths, const struct ks_rank *rank,
@@ -107,7 +113,8 @@ const struct ks_part *ks_next_largest(const struct ks_paths *paths, const struct
 	const struct ks_part *part, *next = NULL;
 
 	for (part = rank->parts; part < rank->parts + rank->count; part++)
-		if ((!after || is_before(paths, after, part)) && (!next || is_before(paths, part, next)))
+		if ((!after || is_before(paths, after, part)) &&
+		    (!next || is_before(paths, part, next)))
 			next = part;
 	return next;
 }

@@ -75,7 +75,8 @@ static bool roll_up(struct ks_snapshot *snapshot, const struct ks_ranking *ranki
 		const struct ks_label *label = by_cgroup ? holder->cgroup : holder->comm;
 
 		if (label)
-			lines[count++] = (struct roll_up){ label, !!holder->pid, ranking->ranks[i] };
+			lines[count++] = (struct roll_up){ label, !!holder->pid,
+							   ranking->ranks[i] };
 	}
 	ks_sort(lines, count, sizeof(*lines), by_label, NULL);
 	for (i = 0; i < count; i++) {
@@ -93,7 +94,8 @@ static bool roll_up(struct ks_snapshot *snapshot, const struct ks_ranking *ranki
 
 static int by_root(const void *a, const void *b, const void *unused)
 {
-	return ks_larger_first(((const struct ks_holding *)b)->root, ((const struct ks_holding *)a)->root);
+	return ks_larger_first(((const struct ks_holding *)b)->root,
+			       ((const struct ks_holding *)a)->root);
 }
 
 static int by_lost_bytes(const void *left, const void *right, const void *unused)
@@ -146,7 +148,8 @@ static void print_roll_ups(struct seq_file *out, const char *title, const struct
 	const struct roll_up *line;
 
 	seq_printf(out, "\n%10s %10s  %s\n", "held", "processes", title);
-	for (line = roll_ups->lines; line < roll_ups->lines + min_t(u32, roll_ups->count, MAX_LINES); line++) {
+	for (line = roll_ups->lines;
+	     line < roll_ups->lines + min_t(u32, roll_ups->count, MAX_LINES); line++) {
 		ks_print_size(out, all_bytes(&line->sum), 10, false);
 		seq_printf(out, " %10u  %s\n", line->processes, line->label->text);
 	}
@@ -160,7 +163,8 @@ static void print_count(struct seq_file *out, u32 count, enum ks_remnant remnant
 
 static bool has_more(const struct ks_rank *a, const struct ks_rank *b, enum ks_remnant remnant)
 {
-	return (ks_larger_first(a->holder->remnants[remnant], b->holder->remnants[remnant]) ?: a - b) < 0;
+	return (ks_larger_first(a->holder->remnants[remnant], b->holder->remnants[remnant]) ?:
+			a - b) < 0;
 }
 
 /* The rank with the most after @after, or after NULL of all. NULL if no other has any. */
@@ -176,7 +180,8 @@ static const struct ks_rank *next_keeper(const struct ks_ranking *ranking, enum 
 	return next;
 }
 
-static void print_remnants(struct seq_file *out, const struct ks_ranking *ranking, enum ks_remnant remnant)
+static void print_remnants(struct seq_file *out, const struct ks_ranking *ranking,
+			   enum ks_remnant remnant)
 {
 	const struct ks_rank *rank = NULL;
 	unsigned int lines;
@@ -188,7 +193,8 @@ static void print_remnants(struct seq_file *out, const struct ks_ranking *rankin
 	if (remnant == KS_DYING_CGROUPS)
 		seq_printf(out, ", beside %u live", ranking->paths->live_cgroups);
 	seq_puts(out, ":\n");
-	for (lines = 0; lines < MAX_LINES && (rank = next_keeper(ranking, remnant, rank)); lines++) {
+	for (lines = 0; lines < MAX_LINES && (rank = next_keeper(ranking, remnant, rank));
+	     lines++) {
 		const struct ks_holder *holder = rank->holder;
 
 		seq_printf(out, "%10u  %s", holder->remnants[remnant],
@@ -199,13 +205,15 @@ static void print_remnants(struct seq_file *out, const struct ks_ranking *rankin
 	}
 }
 
-static void print_roots(struct seq_file *out, const struct ks_snapshot *snapshot, const struct lists *lists)
+static void print_roots(struct seq_file *out, const struct ks_snapshot *snapshot,
+			const struct lists *lists)
 {
 	const struct lost_root *root;
 
 	if (lists->root_count)
 		seq_printf(out, "\n%10s %10s  %s\n", "lost", "objects", "with all that hangs from");
-	for (root = lists->roots; root < lists->roots + min_t(u32, lists->root_count, MAX_LINES); root++) {
+	for (root = lists->roots; root < lists->roots + min_t(u32, lists->root_count, MAX_LINES);
+	     root++) {
 		ks_print_size(out, root->bytes, 10, false);
 		seq_printf(out, " %10lld  ", root->objects);
 		ks_print_maker(out, snapshot, root->handle);

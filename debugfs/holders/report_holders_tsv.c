@@ -28,20 +28,22 @@ static int by_bytes(const void *left, const void *right, const void *unused)
 {
 	const struct ks_rank *a = left, *b = right;
 
-	return ks_larger_first(a->bytes, b->bytes) ?: ks_larger_first(b->holder->place, a->holder->place);
+	return ks_larger_first(a->bytes, b->bytes) ?:
+		       ks_larger_first(b->holder->place, a->holder->place);
 }
 
 static void print_main_path(struct seq_file *out, const struct ks_snapshot *snapshot,
 			    const struct ks_rank *rank)
 {
-	ks_print_path(out, snapshot, ks_next_largest(snapshot->scan.findings->paths, rank, NULL)->step,
-		      0, ";");
+	ks_print_path(out, snapshot,
+		      ks_next_largest(snapshot->scan.findings->paths, rank, NULL)->step, 0, ";");
 }
 
 static int prepare(struct ks_snapshot *snapshot)
 {
 	struct table *table = ks_snapshot_alloc(snapshot, 1, sizeof(*table));
-	struct seq_file scratch = { .buf = ks_snapshot_alloc(snapshot, PATH_ROOM, 1), .size = PATH_ROOM };
+	struct seq_file scratch = { .buf = ks_snapshot_alloc(snapshot, PATH_ROOM, 1),
+				    .size = PATH_ROOM };
 	struct ks_ranking *ranking;
 
 	snapshot->extra = table;
@@ -67,7 +69,8 @@ static void head(struct seq_file *out, const struct ks_snapshot *snapshot)
 	if (!snapshot->scan.findings)
 		seq_puts(out, "\n# holders none\n");
 	else if (!paths || paths->partial)
-		seq_printf(out, "\n# holders partial: %s\n", paths ? paths->partial : KS_NO_HOLDERS);
+		seq_printf(out, "\n# holders partial: %s\n",
+			   paths ? paths->partial : KS_NO_HOLDERS);
 	else
 		seq_puts(out, "\n# holders complete\n");
 	seq_printf(out, "# held_bytes %lld\n", table->ranking.total.bytes);
@@ -78,7 +81,8 @@ static void head(struct seq_file *out, const struct ks_snapshot *snapshot)
 	ks_tsv_end_facts_of(out, table->last_length, table->ranking.count, COLUMNS);
 }
 
-static void print_parts(struct seq_file *out, const struct ks_paths *paths, const struct ks_rank *rank)
+static void print_parts(struct seq_file *out, const struct ks_paths *paths,
+			const struct ks_rank *rank)
 {
 	const struct ks_part *part, *end = rank->parts + rank->count;
 	const char *separator = "";
@@ -91,8 +95,9 @@ static void print_parts(struct seq_file *out, const struct ks_paths *paths, cons
 		bytes += ks_step_at(paths, part->step)->bytes;
 		if (part + 1 < end && part[1].handle == part->handle)
 			continue;
-		seq_printf(out, "%s%s%u:%lld:%lld", separator, part->handle & KS_GROUP_HANDLE ? "g" : "",
-			   ks_handle_id(part->handle), objects, bytes);
+		seq_printf(out, "%s%s%u:%lld:%lld", separator,
+			   part->handle & KS_GROUP_HANDLE ? "g" : "", ks_handle_id(part->handle),
+			   objects, bytes);
 		separator = ";";
 		objects = 0;
 		bytes = 0;

@@ -68,7 +68,8 @@ def test_a_process_is_charged_what_its_death_frees(boot, kinds, begun):
     found = Holders(vm, f"unshare -n true; sleep 6; {SCAN}")
     found.assert_adds_up()
 
-    wrong, before = [], in_use(vm)
+    # The first death fills caches, such as that of stacks.
+    wrong, before = [], kill(vm, hold(vm, "udp", 1))
     for kind, pid in pids.items():
         row = found.process(pid)
         charged = Counter(pages=row.page_bytes)

@@ -23,9 +23,11 @@ static void learn(const struct ks_ram *ram, struct ks_vfs *vfs, const struct tas
 	unsigned int offset;
 
 	vfs->mount_cache = slot.cache;
-	vfs->dentry_cache = ks_peek_slot(ram, (unsigned long)ks_peek_pointer(ram, &mount->mnt.mnt_root)).cache;
+	vfs->dentry_cache =
+		ks_peek_slot(ram, (unsigned long)ks_peek_pointer(ram, &mount->mnt.mnt_root)).cache;
 	vfs->namespace_offset = 0;
-	for (offset = sizeof(*mount); offset < slot.size && !vfs->namespace_offset; offset += sizeof(long))
+	for (offset = sizeof(*mount); offset < slot.size && !vfs->namespace_offset;
+	     offset += sizeof(long))
 		if (ks_peek_pointer(ram, (void *)mount + offset) == namespace)
 			vfs->namespace_offset = offset;
 }
@@ -54,7 +56,8 @@ struct super_block *ks_mount_super(const struct ks_ram *ram, const struct ks_mou
 static void *namespace_of(const struct ks_ram *ram, const struct ks_vfs *vfs,
 			  const struct ks_mount *mount)
 {
-	return vfs->namespace_offset ? ks_peek_pointer(ram, (void *)mount + vfs->namespace_offset) : NULL;
+	return vfs->namespace_offset ? ks_peek_pointer(ram, (void *)mount + vfs->namespace_offset) :
+				       NULL;
 }
 
 bool ks_mount_is_internal(const struct ks_ram *ram, const struct ks_vfs *vfs,
@@ -77,9 +80,11 @@ struct ns_common *ks_mount_namespace(const struct ks_ram *ram, const struct ks_v
 const char *ks_ns_type(const struct ks_ram *ram, const struct ns_common *ns, char *type)
 {
 	const struct proc_ns_operations *ops = ks_peek_pointer(ram, &ns->ops);
-	const char *name = ks_is_static((unsigned long)ops) ? ks_peek_pointer(ram, &ops->name) : NULL;
+	const char *name = ks_is_static((unsigned long)ops) ? ks_peek_pointer(ram, &ops->name) :
+							      NULL;
 
-	return ks_peek_string(ram, type, KS_NS_TYPE_SIZE, ks_is_static((unsigned long)name) ? name : NULL);
+	return ks_peek_string(ram, type, KS_NS_TYPE_SIZE,
+			      ks_is_static((unsigned long)name) ? name : NULL);
 }
 
 /* It comes first, but before 5.11 after a count. */
@@ -118,7 +123,8 @@ static bool prepend_mountpoint(const struct ks_ram *ram, const struct ks_mount *
 	return true;
 }
 
-struct ks_mount *ks_mount_path(const struct ks_ram *ram, struct ks_mount *mount, struct ks_name *name)
+struct ks_mount *ks_mount_path(const struct ks_ram *ram, struct ks_mount *mount,
+			       struct ks_name *name)
 {
 	struct ks_mount *parent;
 	unsigned int nesting;

@@ -41,7 +41,8 @@ struct ns_common *ks_mount_namespace(const struct ks_ram *ram, const struct ks_v
 				     const struct ks_mount *mount);
 struct ns_common *ks_mnt_ns_common(const struct ks_ram *ram, const struct mnt_namespace *ns);
 /* Where it is mounted, from the top of its tree, which this returns. */
-struct ks_mount *ks_mount_path(const struct ks_ram *ram, struct ks_mount *mount, struct ks_name *name);
+struct ks_mount *ks_mount_path(const struct ks_ram *ram, struct ks_mount *mount,
+			       struct ks_name *name);
 
 /* False unless @dentry is still that of @inode afterwards, as freed memory must not be shown. */
 bool ks_peek_name(const struct ks_ram *ram, char *to, size_t size, const struct dentry *dentry,

@@ -15,8 +15,11 @@ static bool may_be_table(const struct ks_ram *ram, unsigned long pfn)
 		return false;
 	guard(preempt)();
 	page = pfn_to_online_page(pfn);
-	/* The page is not ours. Not all kernels mark the upper tables. */
-	return ks_page_use(page) == KS_USE_KERNEL || (page && data_race(PageTable(compound_head(page))));
+	/* Not all kernels mark the upper tables. */
+	if (ks_page_use(page) == KS_USE_KERNEL)
+		return true;
+	/* The page is not ours, and can change at any time. */
+	return page && data_race(PageTable(compound_head(page)));
 }
 
 /* On x86 and arm64, the entries of all levels are laid out as a PMD is. */
@@ -38,8 +41,8 @@ static void walk(const struct ks_ram *ram, unsigned long table, unsigned int ent
 			continue;
 		pfn = pte_pfn(__pte(word));
 		if (may_be_table(ram, pfn))
-			walk(ram, (unsigned long)__va(PFN_PHYS(pfn)), KS_PAGE_WORDS, levels_below - 1,
-			     visit, arg);
+			walk(ram, (unsigned long)__va(PFN_PHYS(pfn)), KS_PAGE_WORDS,
+			     levels_below - 1, visit, arg);
 	}
 }
 

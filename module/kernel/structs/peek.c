@@ -17,7 +17,8 @@ bool ks_peek_at(const struct ks_ram *ram, void *to, const void *place, size_t by
 		return ks_peek(ram, to, address, bytes);
 	/* On arm64, a device can be mapped near enough to pass for static data. */
 	if (ks_is_static(address))
-		return (IS_ENABLED(CONFIG_X86) || ks_ram_index(ram, ks_pfn_of(address)) != KS_NOT_RAM) &&
+		return (IS_ENABLED(CONFIG_X86) ||
+			ks_ram_index(ram, ks_pfn_of(address)) != KS_NOT_RAM) &&
 		       !copy_from_kernel_nofault(to, (void *)address, bytes);
 	place = is_vmalloc_addr((void *)address) ? ks_readable(ram, address) : NULL;
 	return place && offset_in_page(address) + bytes <= PAGE_SIZE &&
@@ -28,8 +29,9 @@ void *ks_peek_pointer(const struct ks_ram *ram, const void *place)
 {
 	void *pointer;
 
-	return ks_peek_at(ram, &pointer, place, sizeof(pointer)) && pointer ? kasan_reset_tag(pointer) :
-									      NULL;
+	return ks_peek_at(ram, &pointer, place, sizeof(pointer)) && pointer ?
+		       kasan_reset_tag(pointer) :
+		       NULL;
 }
 
 char *ks_peek_string(const struct ks_ram *ram, char *to, size_t size, const char *string)

@@ -79,7 +79,8 @@ struct ks_claim *ks_add_block(struct ks_claims *claims, u32 step, enum ks_origin
 	struct ks_claim *claim = &claims->each[claims->heap->count + claims->block_count];
 
 	if (claims->block_count == claims->block_room) {
-		ks_leave_out(claims, "some memory that has no site was not followed, for lack of room");
+		ks_leave_out(claims,
+			     "some memory that has no site was not followed, for lack of room");
 		return NULL;
 	}
 	claims->blocks[claims->block_count++] = (struct ks_object){ start, end };

@@ -152,7 +152,8 @@ static inline struct ks_object *ks_held_at(const struct ks_claims *claims, const
 	return object && ks_is_held(object) ? object : NULL;
 }
 
-static inline struct ks_claim *ks_claim_of(const struct ks_claims *claims, const struct ks_object *object)
+static inline struct ks_claim *ks_claim_of(const struct ks_claims *claims,
+					   const struct ks_object *object)
 {
 	return &claims->each[object - claims->heap->objects];
 }
@@ -161,7 +162,8 @@ static inline struct ks_object *ks_numbered(const struct ks_claims *claims, u32 
 {
 	const struct ks_heap *heap = claims->heap;
 
-	return number < heap->count ? &heap->objects[number] : &claims->blocks[number - heap->count];
+	return number < heap->count ? &heap->objects[number] :
+				      &claims->blocks[number - heap->count];
 }
 
 static inline bool ks_same_holder(const struct ks_claims *claims, u32 a, u32 b)
@@ -180,6 +182,7 @@ static inline bool ks_claims_yield(const struct ks_claims *claims)
 	return ks_workers_yield(claims->heap->workers);
 }
 
-#define ks_text_step(claims, parent, ...) ks_named_step((claims)->paths, parent, KS_STEP_TEXT, __VA_ARGS__)
+#define ks_text_step(claims, parent, ...) \
+	ks_named_step((claims)->paths, parent, KS_STEP_TEXT, __VA_ARGS__)
 
 #endif /* KS_CLAIMS_H */

@@ -2,11 +2,12 @@
 #include "count.h"
 #include "scan/summarize.h"
 
-static struct ks_path_step *step_to_count_at(struct ks_claims *claims, const struct ks_object *object,
-					u32 unclaimed)
+static struct ks_path_step *step_to_count_at(struct ks_claims *claims,
+					     const struct ks_object *object, u32 unclaimed)
 {
 	u32 handle = ks_object_handle(object), id = ks_claim_of(claims, object)->step;
-	struct ks_path_step *step = ks_step_at(claims->paths, id ?: ks_objects_step(claims->paths, unclaimed, handle));
+	struct ks_path_step *step =
+		ks_step_at(claims->paths, id ?: ks_objects_step(claims->paths, unclaimed, handle));
 
 	if (step->kind == KS_STEP_OBJECTS && step->name == handle)
 		return step;
@@ -72,7 +73,8 @@ static struct ks_share main_share(const struct ks_paths *paths, u32 list)
 	for (id = list; id; id = ks_step_at(paths, id)->next) {
 		ks_holder_of(paths, id)->sum = 0;
 		if (ks_holder_of(paths, id) == main &&
-		    (!share.step || ks_step_at(paths, id)->bytes > ks_step_at(paths, share.step)->bytes))
+		    (!share.step ||
+		     ks_step_at(paths, id)->bytes > ks_step_at(paths, share.step)->bytes))
 			share.step = id;
 	}
 	return share;

@@ -61,7 +61,8 @@ static bool is_head(const struct ks_claims *claims, unsigned long address, const
 
 static struct ks_edge list_edge(bool head, unsigned long address)
 {
-	return head ? (struct ks_edge){ KS_HEAD, .list = address } : (struct ks_edge){ KS_NEIGHBOUR };
+	return head ? (struct ks_edge){ KS_HEAD, .list = address } :
+		      (struct ks_edge){ KS_NEIGHBOUR };
 }
 
 /* @place is the first word of a link, and @target has it as its second. */
@@ -73,10 +74,12 @@ static struct ks_edge forward_edge(const struct ks_claims *claims, unsigned long
 	if (link_at(claims, own.prev, 1).next == place)
 		return list_edge(is_head(claims, place, &own), place);
 	/* An hlist_head, or a red node of a tree whose parent is black. A nulls marker is small. */
-	return list_edge(!(target->next & 1) || (target->next != ROOT && target->next < SZ_4G), place);
+	return list_edge(!(target->next & 1) || (target->next != ROOT && target->next < SZ_4G),
+			 place);
 }
 
-struct ks_edge ks_classify(const struct ks_claims *claims, unsigned long place, unsigned long pointer)
+struct ks_edge ks_classify(const struct ks_claims *claims, unsigned long place,
+			   unsigned long pointer)
 {
 	unsigned long address = pointer & ~COLOUR, before = place - sizeof(long);
 	union link target = link_at(claims, address, 3), own;
@@ -89,7 +92,8 @@ struct ks_edge ks_classify(const struct ks_claims *claims, unsigned long place, 
 				 is_head(claims, before, &own), before);
 	}
 	if (target.children[0] == place || target.children[1] == place ||
-	    (target.parent & ~COLOUR) == before || (target.parent & ~COLOUR) == before - sizeof(long))
+	    (target.parent & ~COLOUR) == before ||
+	    (target.parent & ~COLOUR) == before - sizeof(long))
 		return (struct ks_edge){ KS_NEIGHBOUR };
 	if (target.parent == ROOT && (is_child(claims, target.children[0], address) ||
 				      is_child(claims, target.children[1], address)))

@@ -30,13 +30,17 @@ static u32 find(struct ks_paths *paths, const struct ks_path_step *key)
 	return step ? step->id : 0;
 }
 
-/* Once the budget refuses, it is not asked again, and half of the reserve is kept for the last resort. */
+/*
+ * Once the budget refuses, it is not asked again, and half of the reserve is kept for the last
+ * resort.
+ */
 static void maintain(struct ks_paths *paths, struct ks_index *index)
 {
 	if (paths->starved || !(ks_arena_maintain(index->arena) || ks_index_maintain(index)))
 		return;
 	paths->starved = true;
-	paths->max_steps = min(paths->max_steps, (ks_arena_end(&paths->steps) + paths->steps.ready) / 2);
+	paths->max_steps = min(paths->max_steps,
+			       (ks_arena_end(&paths->steps) + paths->steps.ready) / 2);
 }
 
 static u32 add(struct ks_paths *paths, const struct ks_path_step *draft)
@@ -108,7 +112,9 @@ u32 ks_objects_step(struct ks_paths *paths, u32 parent, u32 handle)
 
 u32 ks_last_resort_step(struct ks_paths *paths, u32 handle)
 {
-	struct ks_path_step draft = { .parent = KS_SHARED, .name = handle, .kind = KS_STEP_OBJECTS };
+	struct ks_path_step draft = { .parent = KS_SHARED,
+				      .name = handle,
+				      .kind = KS_STEP_OBJECTS };
 
 	return find(paths, &draft) ?: add(paths, &draft);
 }
@@ -119,7 +125,8 @@ const struct ks_label *ks_paths_label(struct ks_paths *paths, const char *text)
 
 	maintain(paths, &paths->labels.index);
 	guard(irqsave)();
-	return ks_labels_intern(&paths->labels, paths->escaped, min(length, sizeof(paths->escaped)));
+	return ks_labels_intern(&paths->labels, paths->escaped,
+				min(length, sizeof(paths->escaped)));
 }
 
 static __printf(2, 0) u32 format_name(struct ks_paths *paths, const char *format, va_list arguments)
@@ -131,7 +138,8 @@ static __printf(2, 0) u32 format_name(struct ks_paths *paths, const char *format
 	return label ? label->id : 0;
 }
 
-u32 ks_named_step(struct ks_paths *paths, u32 parent, enum ks_step_kind kind, const char *format, ...)
+u32 ks_named_step(struct ks_paths *paths, u32 parent, enum ks_step_kind kind, const char *format,
+		  ...)
 {
 	va_list arguments;
 	u32 name;

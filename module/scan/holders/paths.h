@@ -42,10 +42,10 @@ enum ks_remnant {
 enum ks_step_kind {
 	KS_STEP_HOLDER,
 	KS_STEP_TEXT,
-	KS_STEP_OTHERS,		/* the holder of this name, and others */
-	KS_STEP_FD,		/* the @objects descriptors of one kind, of which @number is the first */
+	KS_STEP_OTHERS, /* the holder of this name, and others */
+	KS_STEP_FD, /* the @objects descriptors of one kind, of which @number is the first */
 	KS_STEP_OBJECTS,
-	KS_STEP_PAGES,		/* @bytes of pages that the scan does not judge */
+	KS_STEP_PAGES, /* @bytes of pages that the scan does not judge */
 };
 
 /**
@@ -151,8 +151,12 @@ struct ks_paths *ks_paths_create(u32 places);
 /* Accepts NULL. */
 void ks_paths_free(struct ks_paths *paths);
 
-/* These find or make a step. Without room they return another: @parent, its holder or %KS_SHARED. */
-__printf(3, 4) u32 ks_holder_step(struct ks_paths *paths, enum ks_holder_kind kind, const char *format, ...);
+/*
+ * These find or make a step. Without room they return another: @parent, its holder or
+ * %KS_SHARED.
+ */
+__printf(3, 4) u32
+	ks_holder_step(struct ks_paths *paths, enum ks_holder_kind kind, const char *format, ...);
 __printf(4, 5) u32 ks_named_step(struct ks_paths *paths, u32 parent, enum ks_step_kind kind,
 				 const char *format, ...);
 /* A site or group is on a path once, so this may return @parent or a step before it. */

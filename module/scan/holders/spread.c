@@ -61,8 +61,8 @@ static bool follow(struct ks_claims *claims, const struct ks_edge *edge)
 	return !edge->list && !edge->tree;
 }
 
-static void refer_to_claimed(struct ks_claims *claims, struct ks_object *object, unsigned long place,
-			     unsigned long pointer)
+static void refer_to_claimed(struct ks_claims *claims, struct ks_object *object,
+			     unsigned long place, unsigned long pointer)
 {
 	const struct ks_claim *claim = ks_claim_of(claims, object);
 	u32 step = claims->referrer.step;
@@ -80,8 +80,8 @@ static void refer_to_claimed(struct ks_claims *claims, struct ks_object *object,
 }
 
 /* The word that goes by @address lies at @place. */
-static void refer_to_object(struct ks_claims *claims, struct ks_object *object, unsigned long address,
-			    unsigned long place, unsigned long pointer)
+static void refer_to_object(struct ks_claims *claims, struct ks_object *object,
+			    unsigned long address, unsigned long place, unsigned long pointer)
 {
 	const struct ks_claim *claim = ks_claim_of(claims, object);
 	struct ks_edge edge;
@@ -99,7 +99,10 @@ static void refer_to_object(struct ks_claims *claims, struct ks_object *object, 
 		ks_claim(claims, object);
 }
 
-/* Pages that are known by their start may be a table, and are read. Any others are taken for data. */
+/*
+ * Pages that are known by their start may be a table, and are read. Any others are taken for
+ * data.
+ */
 static void refer_to_pages(struct ks_claims *claims, unsigned long place, unsigned long pointer,
 			   bool by_page)
 {
@@ -147,7 +150,8 @@ static void refer(struct ks_claims *claims, unsigned long address, unsigned long
 			refer_to_object(claims, object, address, place, pointer);
 		return;
 	}
-	if (!ks_in_direct_map(pointer) && (!PAGE_ALIGNED(pointer) || !is_vmalloc_addr((void *)pointer)))
+	if (!ks_in_direct_map(pointer) &&
+	    (!PAGE_ALIGNED(pointer) || !is_vmalloc_addr((void *)pointer)))
 		return;
 	switch (use_at(claims, pointer, &private)) {
 	case KS_USE_KERNEL:
@@ -210,7 +214,8 @@ static void visit(struct ks_claims *claims, u32 number)
 	if (!block)
 		ks_read_object(&claims->reader, object, read_words);
 	else if (ks_is_static(start) && !ks_is_in_module(start))
-		ks_spread_from(claims, start, object->end, (unsigned long)__va(ks_image_physical(start)) - start);
+		ks_spread_from(claims, start, object->end,
+			       (unsigned long)__va(ks_image_physical(start)) - start);
 	else
 		ks_spread_from(claims, start, object->end, 0);
 	claim->pending = claims->referrer.passed_over;

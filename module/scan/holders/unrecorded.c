@@ -96,7 +96,8 @@ unsigned long ks_charge_pages(struct ks_claims *claims, u32 parent, unsigned lon
 {
 	if (ks_in_direct_map(address))
 		return charge_block(claims, parent, address);
-	return is_vmalloc_addr((void *)address) ? charge_area(claims, parent, address & PAGE_MASK) : 0;
+	return is_vmalloc_addr((void *)address) ? charge_area(claims, parent, address & PAGE_MASK) :
+						  0;
 }
 
 struct ks_claim *ks_claim_pages(struct ks_claims *claims, u32 parent, enum ks_origin origin,

@@ -16,7 +16,8 @@
 static bool is_allocators(const char *name)
 {
 	static const char *const prefixes[] = {
-		"vmap_", "free_vmap_", "purge_vmap_", "ne_fit_", "pcpu_", "node_data", "contig_page_data",
+		"vmap_", "free_vmap_", "purge_vmap_",	   "ne_fit_",
+		"pcpu_", "node_data",  "contig_page_data",
 	};
 	unsigned int i;
 
@@ -47,12 +48,15 @@ void ks_name_variable(struct ks_claims *claims, unsigned long address)
 		if (in_module ? within_module(address, THIS_MODULE) :
 				is_allocators(claims->text) || is_anchor(claims, address))
 			return;
-		referrer->step = ks_holder_step(claims->paths, KS_HOLDER_VARIABLE, "%s", claims->text);
+		referrer->step = ks_holder_step(claims->paths, KS_HOLDER_VARIABLE, "%s",
+						claims->text);
 		ks_holder_of(claims->paths, referrer->step)->in_module = in_module;
 		return;
 	}
 	/* A module's per-CPU variables follow the kernel's. */
-	referrer->span = (struct ks_span){ address, referrer->percpu ? 1 : PAGE_ALIGN(address + 1) - address };
+	referrer->span = (struct ks_span){ address, referrer->percpu ?
+							    1 :
+							    PAGE_ALIGN(address + 1) - address };
 	if (referrer->percpu || (!IS_ENABLED(CONFIG_KALLSYMS_ALL) && !is_anchor(claims, address)))
 		referrer->step = ks_text_step(claims, KS_SHARED, "unnamed %svariable",
 					      referrer->percpu ? "per-CPU " : "");
@@ -102,7 +106,8 @@ static struct ks_span next_module_part(unsigned long after)
 		for (part = 0; part < KS_MODULE_PARTS; part++) {
 			struct ks_span span = ks_module_span(module, part);
 
-			if (span.bytes && span.start > after && (!next.bytes || span.start < next.start))
+			if (span.bytes && span.start > after &&
+			    (!next.bytes || span.start < next.start))
 				next = span;
 		}
 	}
@@ -123,7 +128,9 @@ void ks_read_percpu_variables(struct ks_claims *claims, const struct ks_span *va
 {
 	int cpu;
 
-	claims->referrer = (struct ks_referrer){ .origin = KS_VARIABLE, .variables = true, .percpu = true };
+	claims->referrer = (struct ks_referrer){ .origin = KS_VARIABLE,
+						 .variables = true,
+						 .percpu = true };
 	for_each_possible_cpu(cpu)
 		ks_spread_from(claims, variables->start, variables->start + variables->bytes,
 			       per_cpu_offset(cpu));

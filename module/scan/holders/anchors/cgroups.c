@@ -27,7 +27,8 @@ static const char *path_of(struct ks_claims *claims, const struct cgroup *cgroup
 
 		cgroup = container_of(css, struct cgroup, self);
 		node = ks_peek_pointer(claims->ram, &cgroup->kn);
-		if (!ks_name_prepend(claims->ram, &claims->name, ks_peek_pointer(claims->ram, &node->name)))
+		if (!ks_name_prepend(claims->ram, &claims->name,
+				     ks_peek_pointer(claims->ram, &node->name)))
 			break;
 	}
 	return ks_name_text(&claims->name);
@@ -66,8 +67,9 @@ static void anchor_css(struct ks_claims *claims, const struct cgroup_subsys_stat
 }
 
 /* The child of @parent after @link, which is the head of its list or a child's link. */
-static const struct cgroup_subsys_state *
-next_child(const struct ks_ram *ram, const struct cgroup_subsys_state *parent, const struct list_head *link)
+static const struct cgroup_subsys_state *next_child(const struct ks_ram *ram,
+						    const struct cgroup_subsys_state *parent,
+						    const struct list_head *link)
 {
 	link = ks_peek_next(ram, &parent->children, link);
 	return link ? list_entry(link, struct cgroup_subsys_state, sibling) : NULL;
@@ -81,7 +83,8 @@ static void anchor_tree(struct ks_claims *claims, const struct cgroup_subsys_sta
 	for (; css && left && ks_claims_yield(claims); css = next) {
 		anchor_css(claims, css);
 		next = next_child(claims->ram, css, &css->children);
-		for (left--; !next && css && css != root && left && ks_claims_yield(claims); left--) {
+		for (left--; !next && css && css != root && left && ks_claims_yield(claims);
+		     left--) {
 			parent = ks_peek_pointer(claims->ram, &css->parent);
 			next = parent ? next_child(claims->ram, parent, &css->sibling) : NULL;
 			css = parent;
@@ -93,8 +96,10 @@ static void anchor_tree(struct ks_claims *claims, const struct cgroup_subsys_sta
 static u32 pinning_step(struct ks_claims *claims, const struct address_space *mapping)
 {
 	const struct inode *inode = ks_peek_pointer(claims->ram, &mapping->host);
-	const struct ks_thing *super = ks_find_thing(claims, ks_peek_pointer(claims->ram, &inode->i_sb));
-	struct ks_object *alias = ks_held_at(claims, ks_peek_pointer(claims->ram, &inode->i_dentry.first));
+	const struct ks_thing *super = ks_find_thing(claims,
+						     ks_peek_pointer(claims->ram, &inode->i_sb));
+	struct ks_object *alias = ks_held_at(claims,
+					     ks_peek_pointer(claims->ram, &inode->i_dentry.first));
 	u32 parent = super && super->step ? super->step : KS_SHARED;
 	struct ks_holder *holder = ks_holder_of(claims->paths, parent);
 	char name[FILE_NAME_SIZE];
@@ -152,7 +157,10 @@ static void pin_by_pages(struct ks_claims *claims)
 			pfn += pin_by_page(claims, pfn);
 }
 
-/* The idle task is in the root of every hierarchy. Version 1 has one for each set of controllers. */
+/*
+ * The idle task is in the root of every hierarchy. Version 1 has one for each set of
+ * controllers.
+ */
 void ks_anchor_cgroups(struct ks_claims *claims)
 {
 	const struct css_set *roots = ks_peek_pointer(claims->ram, &init_task.cgroups);
@@ -161,7 +169,8 @@ void ks_anchor_cgroups(struct ks_claims *claims)
 
 	anchor_tree(claims, &seen[0]->self);
 	for (id = 0; id < CGROUP_SUBSYS_COUNT; id++) {
-		const struct cgroup_subsys_state *css = ks_peek_pointer(claims->ram, &roots->subsys[id]);
+		const struct cgroup_subsys_state *css = ks_peek_pointer(claims->ram,
+									&roots->subsys[id]);
 		const struct cgroup *cgroup = ks_peek_pointer(claims->ram, &css->cgroup);
 
 		anchor_tree(claims, css);

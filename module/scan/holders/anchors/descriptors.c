@@ -66,8 +66,8 @@ static const char *kind_of(struct ks_claims *claims, const struct open_file *ope
 
 	if (open->sock) {
 		protocol = ks_peek_pointer(ram, &open->sock->sk_prot);
-		strlcat(ks_peek_string(ram, kind, sizeof(protocol->name), protocol->name), " socket",
-			KIND_SIZE);
+		strlcat(ks_peek_string(ram, kind, sizeof(protocol->name), protocol->name),
+			" socket", KIND_SIZE);
 		return ks_is_static((unsigned long)protocol) ? kind : "socket";
 	}
 	if (open->magic == NSFS_MAGIC)
@@ -91,9 +91,11 @@ static void anchor_file(struct ks_claims *claims, u32 process, const struct open
 	struct ks_path_step *step;
 
 	if (open->sock && is_heavy(claims->ram, open->sock))
-		step = ks_step_at(claims->paths, ks_text_step(claims, process, "fd %u (%s)", open->fd, kind));
+		step = ks_step_at(claims->paths,
+				  ks_text_step(claims, process, "fd %u (%s)", open->fd, kind));
 	else
-		step = ks_step_at(claims->paths, ks_named_step(claims->paths, process, KS_STEP_FD, "%s", kind));
+		step = ks_step_at(claims->paths,
+				  ks_named_step(claims->paths, process, KS_STEP_FD, "%s", kind));
 	if (step->kind == KS_STEP_FD && !step->objects++)
 		step->number = open->fd;
 	ks_anchor(claims, step->id, KS_PROCESS, open->file, 0);
@@ -108,12 +110,14 @@ void ks_anchor_files(struct ks_claims *claims, u32 process, struct files_struct 
 static void anchor_queue(struct ks_claims *claims, u32 step, const char *name,
 			 const struct sk_buff_head *queue)
 {
-	const struct list_head *head = (const void *)queue, *link = ks_peek_next(claims->ram, head, head);
+	const struct list_head *head = (const void *)queue,
+			       *link = ks_peek_next(claims->ram, head, head);
 	unsigned int left = ks_peek_value(claims->ram, &queue->qlen);
 
 	if (link)
 		step = ks_text_step(claims, step, "%s", name);
-	for (; link && left-- && ks_claims_yield(claims); link = ks_peek_next(claims->ram, head, link))
+	for (; link && left-- && ks_claims_yield(claims);
+	     link = ks_peek_next(claims->ram, head, link))
 		ks_anchor(claims, step, KS_PROCESS, link, 0);
 }
 
@@ -142,10 +146,13 @@ static void follow_file(struct ks_claims *claims, u32 step, const struct open_fi
 	}
 	ks_keep(claims, KS_MOUNT, open->mount, step);
 	if (open->magic == NSFS_MAGIC)
-		ks_keep(claims, KS_NAMESPACE, ks_peek_pointer(claims->ram, &open->inode->i_private), step);
+		ks_keep(claims, KS_NAMESPACE, ks_peek_pointer(claims->ram, &open->inode->i_private),
+			step);
 	/* The private data of a device's file may be the device. That of these goes with them. */
-	if (open->magic == SOCKFS_MAGIC || open->magic == PIPEFS_MAGIC || open->magic == ANON_INODE_FS_MAGIC)
-		ks_anchor(claims, step, KS_PROCESS, ks_peek_pointer(claims->ram, &open->file->private_data), 0);
+	if (open->magic == SOCKFS_MAGIC || open->magic == PIPEFS_MAGIC ||
+	    open->magic == ANON_INODE_FS_MAGIC)
+		ks_anchor(claims, step, KS_PROCESS,
+			  ks_peek_pointer(claims->ram, &open->file->private_data), 0);
 	if (open->sock)
 		follow_socket(claims, step, open->sock);
 }

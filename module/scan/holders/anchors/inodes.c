@@ -15,7 +15,8 @@
 /* A file system's inode has the VFS's within it, and that has a pointer to itself. */
 static u32 find_type(struct ks_claims *claims, const struct ks_object *object, u32 tries)
 {
-	unsigned long bytes = min(object->end - object->start, sizeof(claims->reader.words)), offset;
+	unsigned long bytes = min(object->end - object->start, sizeof(claims->reader.words)),
+		      offset;
 	struct ks_slot_place slot = ks_peek_slot(claims->ram, object->start);
 	unsigned long *words = claims->reader.words;
 
@@ -35,8 +36,12 @@ static u32 find_type(struct ks_claims *claims, const struct ks_object *object, u
 	return tries + 1;
 }
 
-/* NULL for the file systems of pipes, sockets and the like, whose files go with whoever has them open. */
-static const struct ks_thing *file_system(const struct ks_claims *claims, const struct super_block *super)
+/*
+ * NULL for the file systems of pipes, sockets and the like, whose files go with whoever has
+ * them open.
+ */
+static const struct ks_thing *file_system(const struct ks_claims *claims,
+					  const struct super_block *super)
 {
 	const struct ks_thing *thing = ks_find_thing(claims, super);
 
@@ -63,9 +68,11 @@ static void anchor_dentry(struct ks_claims *claims, struct ks_object *object)
 		dentry.d_fsdata || dentry.d_name.len >= DNAME_INLINE_LEN;
 }
 
-static void anchor_inode(struct ks_claims *claims, struct ks_object *object, const struct inode *inode)
+static void anchor_inode(struct ks_claims *claims, struct ks_object *object,
+			 const struct inode *inode)
 {
-	const struct ks_thing *super = file_system(claims, ks_peek_pointer(claims->ram, &inode->i_sb));
+	const struct ks_thing *super = file_system(claims,
+						   ks_peek_pointer(claims->ram, &inode->i_sb));
 
 	if (super && is_linked(claims, inode))
 		ks_anchor_object(claims, super->step, super->origin, object);
@@ -76,12 +83,13 @@ void ks_anchor_inodes(struct ks_claims *claims, u32 *types)
 	struct ks_object *object;
 
 	ks_for_each_object(object, claims->heap) {
-		u32 *type = &types[ks_handle_place(claims->heap->findings, ks_object_handle(object))];
+		u32 *type =
+			&types[ks_handle_place(claims->heap->findings, ks_object_handle(object))];
 
 		if (!ks_claims_yield(claims))
 			break;
-		if (*type == MAX_TRIES || ks_object_kind(object) != KS_SLAB || !ks_is_held(object) ||
-		    ks_claim_of(claims, object)->step)
+		if (*type == MAX_TRIES || ks_object_kind(object) != KS_SLAB ||
+		    !ks_is_held(object) || ks_claim_of(claims, object)->step)
 			continue;
 		if (*type < MAX_TRIES)
 			*type = find_type(claims, object, *type);

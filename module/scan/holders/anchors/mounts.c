@@ -15,7 +15,8 @@ static struct ks_object *next_candidate(struct ks_claims *claims, struct ks_obje
 	const struct ks_heap *heap = claims->heap;
 	unsigned long page = 0;
 
-	for (object = object ? object + 1 : heap->objects; object < heap->objects + heap->count; object++) {
+	for (object = object ? object + 1 : heap->objects; object < heap->objects + heap->count;
+	     object++) {
 		if (PFN_DOWN(object->start) == page || ks_object_kind(object) != KS_SLAB)
 			continue;
 		if (!ks_claims_yield(claims))
@@ -70,9 +71,12 @@ void ks_find_mounts(struct ks_claims *claims)
 }
 
 /* NULL if it is detached: it has no namespace, or an anonymous one, which no process can enter. */
-static const struct ks_thing *namespace_of(const struct ks_claims *claims, const struct ks_mount *mount)
+static const struct ks_thing *namespace_of(const struct ks_claims *claims,
+					   const struct ks_mount *mount)
 {
-	const struct ks_thing *thing = ks_find_thing(claims, ks_mount_namespace(claims->ram, &claims->vfs, mount));
+	const struct ks_thing *thing = ks_find_thing(claims,
+						     ks_mount_namespace(claims->ram, &claims->vfs,
+									mount));
 
 	return thing && thing->step ? thing : NULL;
 }
@@ -98,7 +102,8 @@ static bool is_initial(const struct ks_claims *claims, const struct ks_thing *na
 {
 	const struct nsproxy *proxy = ks_peek_pointer(claims->ram, &init_task.nsproxy);
 
-	return namespace->address == ks_mnt_ns_common(claims->ram, ks_peek_pointer(claims->ram, &proxy->mnt_ns));
+	return namespace->address ==
+	       ks_mnt_ns_common(claims->ram, ks_peek_pointer(claims->ram, &proxy->mnt_ns));
 }
 
 static u32 holder_step(struct ks_claims *claims, struct ks_mount *mount)
@@ -113,7 +118,8 @@ static u32 holder_step(struct ks_claims *claims, struct ks_mount *mount)
 	if (is_initial(claims, namespace))
 		return ks_holder_step(claims->paths, KS_HOLDER_MOUNT, "mount %s", path);
 	return ks_holder_step(claims->paths, KS_HOLDER_MOUNT, "mount %s in mnt:[%u]", path,
-			      ks_peek_value(claims->ram, &((struct ns_common *)namespace->address)->inum));
+			      ks_peek_value(claims->ram,
+					    &((struct ns_common *)namespace->address)->inum));
 }
 
 /*
@@ -131,7 +137,8 @@ static u32 mount_step(struct ks_claims *claims, const struct ks_thing *thing, bo
 	}
 	if (namespace)
 		return ks_text_step(claims, namespace->step, "mount");
-	return keeper ? ks_text_step(claims, keeper, "detached mount") : holder_step(claims, (void *)thing->address);
+	return keeper ? ks_text_step(claims, keeper, "detached mount") :
+			holder_step(claims, (void *)thing->address);
 }
 
 /* A file system is best named by a mount of its root, in the initial namespace. */
@@ -204,13 +211,16 @@ static void anchor_super(struct ks_claims *claims, struct ks_thing *thing)
 		parent = thing->mount ? holder_step(claims, (void *)thing->mount) : thing->keeper;
 	ks_peek_string(claims->ram, name, sizeof(name), ks_peek_pointer(claims->ram, &type->name));
 	thing->step = ks_text_step(claims, parent, "%s", name);
-	thing->origin = is_window(ks_peek_value(claims->ram, &super->s_magic)) ? KS_WINDOW : KS_LASTING;
+	thing->origin = is_window(ks_peek_value(claims->ram, &super->s_magic)) ? KS_WINDOW :
+										 KS_LASTING;
 	ks_anchor(claims, thing->step, thing->origin, super, 0);
 	/* The disk stays when the file system goes. */
 	if (ks_peek_pointer(claims->ram, &super->s_bdev)) {
 		parent = ks_text_step(claims, KS_SHARED, "hardware");
-		ks_anchor(claims, parent, KS_LASTING, ks_peek_pointer(claims->ram, &super->s_bdev), 0);
-		ks_anchor(claims, parent, KS_LASTING, ks_peek_pointer(claims->ram, &super->s_bdi), 0);
+		ks_anchor(claims, parent, KS_LASTING, ks_peek_pointer(claims->ram, &super->s_bdev),
+			  0);
+		ks_anchor(claims, parent, KS_LASTING, ks_peek_pointer(claims->ram, &super->s_bdi),
+			  0);
 	}
 }
 

@@ -20,12 +20,13 @@ static void anchor_devices(struct ks_claims *claims, u32 parent, const struct ne
 	unsigned int left = MAX_DEVICES;
 	char name[IFNAMSIZ];
 
-	while ((link = ks_peek_next(claims->ram, head, link)) && left-- && ks_claims_yield(claims)) {
+	while ((link = ks_peek_next(claims->ram, head, link)) && left-- &&
+	       ks_claims_yield(claims)) {
 		const struct net_device *device = list_entry(link, struct net_device, dev_list);
 
 		ks_peek_string(claims->ram, name, sizeof(name), device->name);
-		ks_anchor(claims, ks_text_step(claims, parent, "device %s", name), KS_LASTING, device,
-			  sizeof(*device));
+		ks_anchor(claims, ks_text_step(claims, parent, "device %s", name), KS_LASTING,
+			  device, sizeof(*device));
 		/* The hardware stays when the namespace goes. */
 		ks_anchor(claims, ks_text_step(claims, KS_SHARED, "hardware"), KS_LASTING,
 			  ks_peek_pointer(claims->ram, &device->dev.parent), 0);
@@ -42,8 +43,8 @@ static void anchor_queue(struct ks_claims *claims, const struct ks_thing *thing,
 	if (ks_sole_keeper(claims, thing))
 		step = ks_text_step(claims, thing->step, "queue msqid %d", id);
 	else
-		step = ks_holder_step(claims->paths, KS_HOLDER_QUEUE, "queue msqid %d in ipc:[%u]", id,
-				      ks_peek_value(claims->ram, &ns->inum));
+		step = ks_holder_step(claims->paths, KS_HOLDER_QUEUE, "queue msqid %d in ipc:[%u]",
+				      id, ks_peek_value(claims->ram, &ns->inum));
 	ks_anchor(claims, step, KS_LASTING, queue, 0);
 }
 
@@ -56,7 +57,8 @@ static void anchor_queues(struct ks_claims *claims, const struct ks_thing *thing
 	if (entry && !xa_is_internal(entry))
 		anchor_queue(claims, thing, entry);
 	for (i = 0; node && height && i < XA_CHUNK_SIZE && ks_claims_yield(claims); i++)
-		anchor_queues(claims, thing, ks_peek_pointer(claims->ram, &node->slots[i]), height - 1);
+		anchor_queues(claims, thing, ks_peek_pointer(claims->ram, &node->slots[i]),
+			      height - 1);
 }
 
 static void anchor_ipc(struct ks_claims *claims, const struct ks_thing *thing,
@@ -66,10 +68,12 @@ static void anchor_ipc(struct ks_claims *claims, const struct ks_thing *thing,
 
 	ks_anchor(claims, thing->step, KS_LASTING, ipc, sizeof(*ipc));
 	anchor_queues(claims, thing,
-		      ks_peek_pointer(claims->ram, &ipc->ids[MESSAGE_QUEUES].ipcs_idr.idr_rt.xa_head),
+		      ks_peek_pointer(claims->ram,
+				      &ipc->ids[MESSAGE_QUEUES].ipcs_idr.idr_rt.xa_head),
 		      MAX_HEIGHT);
 	/* POSIX queues are the files of this mount. */
-	mount = ks_keep(claims, KS_MOUNT, ks_real_mount(ks_peek_pointer(claims->ram, &ipc->mq_mnt)), 0);
+	mount = ks_keep(claims, KS_MOUNT, ks_real_mount(ks_peek_pointer(claims->ram, &ipc->mq_mnt)),
+			0);
 	if (mount) {
 		mount->keeper = thing->step;
 		mount->used = true;
@@ -87,7 +91,8 @@ static void anchor_namespace(struct ks_claims *claims, struct ks_thing *thing)
 	if (keeper)
 		thing->step = ks_text_step(claims, keeper, "%s namespace", type);
 	else
-		thing->step = ks_holder_step(claims->paths, KS_HOLDER_NAMESPACE, "namespace %s:[%u]", type,
+		thing->step = ks_holder_step(claims->paths, KS_HOLDER_NAMESPACE,
+					     "namespace %s:[%u]", type,
 					     ks_peek_value(claims->ram, &ns->inum));
 	if (!thing->used)
 		ks_count_remnant(claims, thing->step, KS_UNUSED_NAMESPACES);

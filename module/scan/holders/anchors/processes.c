@@ -97,7 +97,8 @@ static void enter_at(struct ks_claims *claims, u32 step, const void *place, size
 static void enter_namespaces(struct ks_claims *claims, u32 step, const struct nsproxy *proxy,
 			     const struct cred *cred)
 {
-	enter(claims, step, ks_mnt_ns_common(claims->ram, ks_peek_pointer(claims->ram, &proxy->mnt_ns)));
+	enter(claims, step,
+	      ks_mnt_ns_common(claims->ram, ks_peek_pointer(claims->ram, &proxy->mnt_ns)));
 	enter_at(claims, step, &proxy->net_ns, offsetof(struct net, ns));
 	enter_at(claims, step, &proxy->ipc_ns, offsetof(struct ipc_namespace, ns));
 	enter_at(claims, step, &proxy->uts_ns, offsetof(struct uts_namespace, ns));
@@ -137,10 +138,12 @@ static void anchor_memory(struct ks_claims *claims, u32 step, const struct task_
 	if (object)
 		anchor_unread(claims, step, object);
 	else if (stack)
-		ks_count_pages(claims, ks_text_step(claims, step, "stacks"), THREAD_SIZE / PAGE_SIZE);
+		ks_count_pages(claims, ks_text_step(claims, step, "stacks"),
+			       THREAD_SIZE / PAGE_SIZE);
 	if (mm)
 		ks_walk_page_tables(claims->ram, mm, anchor_page_table,
-				    &(struct table_walk){ claims, ks_text_step(claims, step, "page tables") });
+				    &(struct table_walk){
+					    claims, ks_text_step(claims, step, "page tables") });
 }
 
 static void keep_mount(struct ks_claims *claims, u32 step, const struct path *path)
@@ -181,7 +184,8 @@ static void visit_files(struct ks_claims *claims, const struct ks_task *tasks, u
 
 	for (i = 0; i < count && ks_claims_yield(claims); i++, before = files) {
 		files = ks_peek_pointer(claims->ram, &tasks[i].task->files);
-		if (files && tasks[i].step && (files != before || tasks[i].step != tasks[i - 1].step))
+		if (files && tasks[i].step &&
+		    (files != before || tasks[i].step != tasks[i - 1].step))
 			visit(claims, tasks[i].step, files);
 	}
 }

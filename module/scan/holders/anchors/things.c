@@ -29,7 +29,8 @@ struct ks_thing *ks_keep(struct ks_claims *claims, enum ks_thing_kind kind, cons
 		return NULL;
 	if (!thing->address) {
 		if (claims->thing_count >= BIT(claims->thing_bits) / 4 * 3) {
-			ks_leave_out(claims, "some mounts and namespaces are left out, for lack of room");
+			ks_leave_out(claims,
+				     "some mounts and namespaces are left out, for lack of room");
 			return NULL;
 		}
 		claims->thing_count++;
@@ -46,7 +47,9 @@ u32 ks_sole_keeper(const struct ks_claims *claims, const struct ks_thing *thing)
 {
 	if (!thing->keeper || thing->several)
 		return 0;
-	return ks_holder_of(claims->paths, thing->keeper)->kind == KS_HOLDER_PROCESS ? thing->keeper : 0;
+	return ks_holder_of(claims->paths, thing->keeper)->kind == KS_HOLDER_PROCESS ?
+		       thing->keeper :
+		       0;
 }
 
 void ks_count_remnant(struct ks_claims *claims, u32 step, enum ks_remnant remnant)
