@@ -20,6 +20,7 @@
 #define KS_INDEX_H
 
 #include <linux/hash.h>
+#include <linux/mutex.h>
 #include <linux/rcupdate.h>
 
 #include "arena.h"
