@@ -136,6 +136,10 @@ void ks_print_site(struct seq_file *out, const struct ks_snapshot *snapshot, con
 	ks_print_title(out, snapshot, site);
 	if (key->reclaimable)
 		seq_puts(out, ", reclaimable");
+	if (key->taken)
+		seq_printf(out, ", %s", ks_taken_names[key->taken]);
+	if (ks_site_pool(site))
+		seq_printf(out, ", for a pool (%s)", ks_pool_names[ks_site_pool(site)]);
 	if (key->context->level != KS_TASK)
 		seq_printf(out, ", in %s", ks_level_names[key->context->level]);
 	if (key->owner)
@@ -158,6 +162,9 @@ void ks_print_row(struct seq_file *out, const struct ks_snapshot *snapshot, unsi
 	ks_print_site(out, snapshot, row->site, row->estimated);
 	seq_printf(out, "  %lld bytes, %lld requested, peak %lld; %lld allocated, %lld failed\n",
 		   row->bytes, row->requested, row->peak, row->allocs, row->failed);
+	if (row->orphaned)
+		seq_printf(out, "  %lld bytes are orphaned: they have outlived their file or process\n",
+			   row->orphaned);
 	seq_puts(out, "  ages ");
 	ks_print_classes(out, row->ages);
 	seq_puts(out, "; lifetimes ");

@@ -59,6 +59,11 @@ void ks_print_verdict(struct seq_file *out, const struct ks_snapshot *snapshot);
 /* A line on the last scan, and if it was complete, what it lost and what it covered. */
 void ks_print_scan(struct seq_file *out, const struct ks_snapshot *snapshot);
 
+static inline enum ks_pool_kind ks_site_pool(const struct ks_site *site)
+{
+	return READ_ONCE(site->lends) ? KS_POOL_PRIVATE : site->key.pool;
+}
+
 /* A handle reads "site ID" or "group ID". */
 static inline const char *ks_handle_prefix(u32 handle)
 {

@@ -78,10 +78,16 @@ void ks_print_scan(struct seq_file *out, const struct ks_snapshot *snapshot)
 	print_lost(out, &view->lost_in_groups, view->lost_groups, "group");
 	if (view->lost.estimated && view->lost_groups)
 		seq_puts(out, "The estimate for a site covers its unrecorded objects, which are in the groups too.\n");
+	if (view->findings->unreferenced_bytes) {
+		seq_puts(out, "No reference found: ");
+		ks_print_size(out, view->findings->unreferenced_bytes, 0, false);
+		seq_puts(out, " of pages, which a device or a page table may know.\n");
+	}
 	seq_puts(out, lost ? "It judged " : "Nothing is lost among the ");
 	ks_print_size(out, view->findings->judged_bytes, 0, false);
 	seq_puts(out, lost ? ".\nIt did not judge " : " that it judged.\nIt did not judge ");
 	ks_print_size(out, view->findings->unjudged_bytes, 0, false);
-	seq_puts(out, " of kernel memory: pages, vmalloc and per-CPU memory that\n"
-		      "has no site, and objects that it had no room for or could not be sure of.\n");
+	seq_puts(out, " of kernel memory: page tables, pages that devices may know,\n"
+		      "pages, vmalloc and per-CPU memory that have no site,\n"
+		      "and objects that it had no room for or could not be sure of.\n");
 }

@@ -24,6 +24,7 @@ static void head(struct seq_file *out, const struct ks_snapshot *snapshot)
 
 	seq_printf(out, "own_bytes %lu\ndropped %lu\n", snapshot->own_bytes, snapshot->dropped);
 	seq_printf(out, "thinned_sites %u\n", snapshot->thinned_sites);
+	seq_printf(out, "pools_attached %u\n", snapshot->pools_attached);
 	seq_printf(out, "selftest_failed %u\nselftest_passed %u\nselftest_not_run %u\n",
 		   hweight32(selftest->failed_kinds) + selftest->walk_failed, selftest->passed,
 		   selftest->not_run);

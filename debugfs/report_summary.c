@@ -29,7 +29,7 @@ static enum ks_meminfo_line line_of(const struct ks_site_key *key)
 	case KS_PERCPU:
 		return KS_MEM_PERCPU;
 	default:
-		return key->reclaimable ? KS_MEM_USER : KS_MEM_OTHER;
+		return key->reclaimable || key->taken ? KS_MEM_USER : KS_MEM_OTHER;
 	}
 }
 

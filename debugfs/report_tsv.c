@@ -9,7 +9,7 @@
 	"live_bytes\tlive_objects\trequested_bytes\tallocs\tfrees\tfailed\tpeak_bytes\t" \
 	"grown_bytes\tgrown_objects\tbytes_per_hour\trising_intervals\tages\tlifetimes\t" \
 	"estimated\tcut_short\tthinned\tmissed_frees\tsteady\tcache_title\t"		\
-	"allocated_bytes\ttitle\t"							\
+	"allocated_bytes\ttitle\tpool\ttaken\torphaned_bytes\t"				\
 	KS_HOLDER_COLUMNS "\t" KS_SCAN_COLUMNS "\tstack\n"
 
 static int prepare(struct ks_snapshot *snapshot)
@@ -91,6 +91,9 @@ static void item(struct seq_file *out, const struct ks_snapshot *snapshot, unsig
 	ks_print_cache(out, row->site);
 	ks_tsv_number(out, row->allocated);
 	ks_print_title_cell(out, snapshot, row->site);
+	ks_tsv_text(out, ks_pool_names[ks_site_pool(row->site)]);
+	ks_tsv_text(out, ks_taken_names[key->taken]);
+	ks_tsv_number(out, row->orphaned);
 	ks_print_holder_columns(out, snapshot, row->site->handle);
 	ks_print_scan_columns(out, snapshot, row->site->handle);
 	ks_tsv_stack(out, context);

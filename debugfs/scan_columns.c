@@ -71,7 +71,7 @@ int ks_scan_columns_prepare(struct ks_snapshot *snapshot)
 		columns->members = members;
 		if (!columns->holding_count++)
 			columns->holdings = &view->holdings[i];
-		if (set_of(view, i))
+		if (set_of(view, i) && !ks_holding_is_unreferenced(view->findings, &view->holdings[i]))
 			add_members(columns, set_of(view, i));
 		if (i + 1 == count || view->holdings[i + 1].handle != view->holdings[i].handle) {
 			ks_sort(members, columns->count, sizeof(*members), ascending, NULL);
@@ -81,14 +81,24 @@ int ks_scan_columns_prepare(struct ks_snapshot *snapshot)
 	return 0;
 }
 
-static void print_figures(struct seq_file *out, const struct columns *columns)
+static void print_figures(struct seq_file *out, const struct ks_findings *findings,
+			  const struct columns *columns)
 {
 	const struct ks_holding *holding, *end = columns->holdings + columns->holding_count;
-	struct ks_holding lost = {}, held = {};
+	struct ks_holding lost = {}, held = {}, unreferenced = {};
+	s64 page_tables = 0;
 	const char *separator = "";
 
-	for (holding = columns->holdings; holding < end; holding++)
-		ks_holding_add(holding->set ? &held : &lost, holding);
+	for (holding = columns->holdings; holding < end; holding++) {
+		if (ks_holding_is_unreferenced(findings, holding))
+			ks_holding_add(&unreferenced, holding);
+		else
+			ks_holding_add(holding->set ? &held : &lost, holding);
+		page_tables += holding->set == findings->page_table ? holding->bytes : 0;
+	}
+	seq_put_decimal_ll(out, "\t", unreferenced.objects);
+	seq_put_decimal_ll(out, "\t", unreferenced.bytes);
+	seq_put_decimal_ll(out, "\t", page_tables);
 	seq_put_decimal_ll(out, "\t", lost.judged_bytes + held.judged_bytes);
 	seq_put_decimal_ll(out, "\t", held.bytes);
 	seq_put_decimal_ll(out, "\t", held.linked);
@@ -110,7 +120,7 @@ void ks_print_scan_columns(struct seq_file *out, const struct ks_snapshot *snaps
 	struct columns columns = handle < table->handles ? table->sites[handle] : (struct columns){};
 	u32 i;
 
-	print_figures(out, &columns);
+	print_figures(out, snapshot->scan.findings, &columns);
 	seq_putc(out, '\t');
 	for (i = 0; i < columns.count; i++) {
 		if (i && columns.members[i] == columns.members[i - 1])

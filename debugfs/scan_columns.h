@@ -6,6 +6,7 @@
 #include "report.h"
 
 #define KS_SCAN_COLUMNS \
+	"unreferenced_objects\tunreferenced_bytes\tpage_table_bytes\t" \
 	"judged_bytes\theld_bytes\tlinked_objects\tlost_under\tlost_objects\tlost_bytes\tretainers"
 
 /* Needs %KS_TAKE_HOLDINGS, and takes the snapshot's extra. */

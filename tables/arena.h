@@ -75,4 +75,14 @@ static inline u32 ks_arena_end(const struct ks_arena *arena)
 	return atomic_read_acquire(&arena->taken);
 }
 
+/* Visit the chunks that hold entries. */
+static inline void ks_arena_walk(const struct ks_arena *arena,
+				 void (*visit)(const void *memory, size_t bytes, void *arg), void *arg)
+{
+	u32 i;
+
+	for (i = 0; i < DIV_ROUND_UP(ks_arena_end(arena), KS_ARENA_CHUNK); i++)
+		visit(arena->chunks[i], arena->unit * KS_ARENA_CHUNK, arg);
+}
+
 #endif /* KS_ARENA_H */

@@ -39,6 +39,10 @@ enum ks_frame_flag {
 	KS_FRAME_FLAGS,		/* reports show those above */
 	KS_FRAME_FIXED,		/* its callers are the same in every stack */
 	KS_FRAME_ENTRY,		/* a stack is whole if it ends here, but it may go on */
+	KS_FRAME_PAGE_FRAG,	/* makes a pool of this kind grow */
+	KS_FRAME_PAGE_POOL,
+	KS_FRAME_MEMPOOL,
+	KS_FRAME_DMA_POOL,
 };
 
 /**

@@ -39,7 +39,8 @@ static bool same_key(const struct ks_site_key *a, const struct ks_site_key *b)
 {
 	return a->context == b->context && a->cache == b->cache && a->owner == b->owner &&
 	       a->unit == b->unit && a->sample == b->sample && a->kind == b->kind &&
-	       a->reclaimable == b->reclaimable;
+	       a->reclaimable == b->reclaimable && a->pool == b->pool && a->taken == b->taken &&
+	       a->piece == b->piece;
 }
 
 static struct ks_site *follow(struct ks_sites *sites, u32 *link)
@@ -358,6 +359,10 @@ void ks_site_move(struct ks_site *from, struct ks_site *to)
 		WRITE_ONCE(to->merged, READ_ONCE(from->merged));
 		if (READ_ONCE(from->fills_slots))
 			WRITE_ONCE(to->fills_slots, true);
+		if (READ_ONCE(from->for_devices))
+			WRITE_ONCE(to->for_devices, true);
+		WRITE_ONCE(to->lends, to->lends || from->lends);
+		WRITE_ONCE(to->split_order, max(READ_ONCE(to->split_order), READ_ONCE(from->split_order)));
 		WRITE_ONCE(to->max_shift, max(READ_ONCE(to->max_shift), READ_ONCE(from->max_shift)));
 		WRITE_ONCE(to->missed_at, max(READ_ONCE(to->missed_at), READ_ONCE(from->missed_at)));
 		atomic_add(atomic_read(&from->missed_frees), &to->missed_frees);
@@ -367,6 +372,7 @@ void ks_site_move(struct ks_site *from, struct ks_site *to)
 		to->history.base_bytes += history->base_bytes;
 		to->history.base_objects += history->base_objects;
 		to->history.last_bytes += history->last_bytes;
+		to->history.lent += history->lent;
 		to->history.rising = max(to->history.rising, history->rising);
 	}
 	WRITE_ONCE(from->max_shift, 0);

@@ -50,6 +50,9 @@ enum ks_counter {
  * @sample: the mean bytes between samples, or 0
  * @kind: the allocator
  * @reclaimable: the kernel can take the memory back
+ * @pool: the kind of pool that the memory was allocated for, or 0
+ * @taken: how the stack came by pages that it did not allocate, or 0
+ * @piece: the objects are pieces of the private pool of this number, or 0
  */
 struct ks_site_key {
 	const struct ks_context *context;
@@ -59,6 +62,9 @@ struct ks_site_key {
 	u32 sample;
 	u8 kind;
 	bool reclaimable;
+	u8 pool;
+	u8 taken;
+	u8 piece;
 };
 
 /**
@@ -67,6 +73,7 @@ struct ks_site_key {
  * @base_bytes: at the baseline
  * @base_objects: at the baseline
  * @last_bytes: at the end of the last interval
+ * @lent: of its bytes, those that count as pieces of a private pool and not here
  * @checkpoints: the bytes at even steps of the time since the baseline
  * @rising: intervals since the baseline in which the bytes rose
  */
@@ -75,6 +82,7 @@ struct ks_history {
 	s64 base_bytes;
 	s64 base_objects;
 	s64 last_bytes;
+	s64 lent;
 	s64 checkpoints[KS_CHECKPOINTS];
 	u32 rising;
 };
@@ -86,6 +94,9 @@ struct ks_site {
 	u32 successor;	/* for the owner, while it moves sites */
 	bool merged;	/* the cache has been seen to serve other names too */
 	bool fills_slots;	/* its owner may write past the size that it asked for */
+	bool for_devices;	/* some of its pages have been mapped for DMA */
+	bool lends;	/* a private pool cuts its objects into pieces */
+	u8 split_order;	/* of the largest block that its owner has split into pages */
 	u8 shift;	/* only one in 2^@shift of its objects is kept now */
 	u8 max_shift;	/* the most that it has ever been thinned out */
 	atomic_t missed_frees;

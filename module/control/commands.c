@@ -40,6 +40,7 @@ static int run_locked(enum command command)
 		return 0;
 	if (command == RESET)
 		return reset_profile();
+	ks_recording_review();
 	ks_profile_baseline(profile);
 	return 0;
 }

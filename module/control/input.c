@@ -4,12 +4,15 @@
 #include <linux/ctype.h>
 #include <linux/kernel.h>
 #include <linux/overflow.h>
+#include <linux/sizes.h>
 #include <linux/string.h>
 
 #include "input.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define QUOTED 64
+/* As many as both architectures pass in registers. */
+#define MAX_ARGUMENTS 6
 
 bool ks_input_trim(char text[KS_TEXT_SIZE], const char *input)
 {
@@ -129,4 +132,56 @@ bool ks_parse_list(const char *text, enum ks_list_form form, struct ks_patterns 
 			valid = add_pattern(patterns, item, 0, form == KS_LIST_MODULES);
 	}
 	return valid && !rest;
+}
+
+static bool parse_function(const struct ks_pool_rules *pools, char *text, u8 *place)
+{
+	const char *c;
+
+	text = strim(text);
+	*place = text - pools->text;
+	for (c = text; isascii(*c) && (isalnum(*c) || *c == '_' || *c == '.'); c++)
+		;
+	return c != text && !*c;
+}
+
+static bool parse_argument(char *text, u8 *number)
+{
+	text = strim(text);
+	return str_has_prefix(text, "arg") && !kstrtou8(text + strlen("arg"), 10, number) &&
+	       *number >= 1 && *number <= MAX_ARGUMENTS;
+}
+
+static bool parse_piece_size(char *text, struct ks_pool_rule *rule)
+{
+	char *first = strim(strsep(&text, "+"));
+	unsigned long size;
+
+	rule->size_in_field = text;
+	if (parse_argument(first, &rule->size_argument))
+		return !text || (!kstrtou32(strim(text), 10, &rule->size) && rule->size < SZ_64K);
+	if (text || !ks_parse_size(first, &size) || !size || size > SZ_1G)
+		return false;
+	rule->size = size;
+	return true;
+}
+
+bool ks_parse_pools(const char *text, struct ks_pool_rules *pools)
+{
+	char *rest = *text ? pools->text : NULL;
+
+	memset(pools, 0, sizeof(*pools));
+	strscpy(pools->text, text, sizeof(pools->text));
+	while (rest && pools->count < KS_MAX_POOLS) {
+		struct ks_pool_rule *rule = &pools->items[pools->count++];
+		char *item = strsep(&rest, ","), *alloc, *size, *free;
+
+		alloc = strsep(&item, ":");
+		size = strsep(&item, ":");
+		free = strsep(&item, ":");
+		if (!item || !parse_function(pools, alloc, &rule->alloc) || !parse_piece_size(size, rule) ||
+		    !parse_function(pools, free, &rule->free) || !parse_argument(item, &rule->piece_argument))
+			return false;
+	}
+	return !rest;
 }

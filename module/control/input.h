@@ -3,7 +3,7 @@
 #ifndef KS_INPUT_H
 #define KS_INPUT_H
 
-#include "tables/rules.h"
+#include "record/config.h"
 
 #define KS_MAX_ITEMS 16
 
@@ -25,5 +25,7 @@ int ks_input_refuse(const char *name, const char *input, const char *accepted);
 bool ks_parse_size(const char *text, unsigned long *size);
 bool ks_parse_range(char *text, unsigned long *min, unsigned long *max);
 bool ks_parse_list(const char *text, enum ks_list_form form, struct ks_patterns *patterns);
+/* ALLOC:SIZE:FREE:argN, where SIZE is a size, argN or argN+OFFSET. */
+bool ks_parse_pools(const char *text, struct ks_pool_rules *pools);
 
 #endif /* KS_INPUT_H */

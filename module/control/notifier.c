@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/module.h>
 
+#include "hooks/private.h"
 #include "notifier.h"
 #include "record/merge.h"
 #include "recording.h"
@@ -41,7 +42,9 @@ static int on_module(struct notifier_block *block, unsigned long state, void *ar
 		if (state == MODULE_STATE_COMING) {
 			ks_restore_frames(&profile->stacks, module);
 			ks_text_add(module);
+			ks_private_pools_attach();
 		} else if (state == MODULE_STATE_GOING) {
+			ks_recording_drop_pools(module);
 			ks_retire_module(profile, module->name, ks_recording_follow_sites);
 		}
 	}

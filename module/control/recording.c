@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "hooks/private.h"
 #include "hooks/probes.h"
 #include "record/account.h"
 #include "record/merge.h"
+#include "record/review/pieces.h"
+#include "record/review/taken.h"
 #include "recording.h"
 #include "scan/scan.h"
 #include "survey/survey.h"
@@ -10,6 +13,14 @@ void ks_recording_follow_sites(const struct ks_sites *sites)
 {
 	ks_survey_follow(ks_last_survey.survey, sites);
 	ks_scan_follow_sites(sites);
+}
+
+void ks_recording_drop_pools(const struct module *module)
+{
+	unsigned int pools = ks_private_pools_detach(module);
+
+	if (pools)
+		ks_forget_pieces(ks_profile_locked(), pools, ks_recording_follow_sites);
 }
 
 int ks_config_apply(struct ks_config *draft)
@@ -47,6 +58,9 @@ int ks_config_apply(struct ks_config *draft)
 		ks_profile_note_gap(profile);
 	else if (old_track & ~draft->track)
 		profile->breaks++;
+	if (!(draft->track & BIT(KS_SLAB)) ||
+	    strcmp(draft->texts[KS_TEXT_POOLS], ks_config_locked()->texts[KS_TEXT_POOLS]))
+		ks_recording_drop_pools(NULL);
 	if (!draft->sample && ks_config_locked()->sample)
 		ks_bloom_saturate(&profile->sampled);
 	if (draft->sample && !static_key_enabled(&ks_sampling)) {
@@ -63,6 +77,7 @@ int ks_config_apply(struct ks_config *draft)
 	ks_probes_detach_except(draft->track);
 	if (old_track & ~draft->track)
 		ks_forget_kinds(profile, old_track & ~draft->track, ks_recording_follow_sites);
+	ks_private_pools_attach();
 	return 0;
 }
 
@@ -114,10 +129,17 @@ int ks_recording_reset(void)
 
 void ks_recording_end(void)
 {
+	ks_private_pools_detach(NULL);
 	ks_probes_detach_except(0);
 	ks_profile_publish(NULL);
 	ks_scan_discard(NULL);
 	ks_survey_discard(NULL);
+}
+
+void ks_recording_review(void)
+{
+	ks_review_taken(ks_profile_locked());
+	ks_review_pieces(ks_profile_locked());
 }
 
 void ks_recording_check(void)

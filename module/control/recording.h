@@ -3,6 +3,8 @@
 #ifndef KS_RECORDING_H
 #define KS_RECORDING_H
 
+#include <linux/module.h>
+
 #include "record/config.h"
 #include "record/merge.h"
 
@@ -14,6 +16,10 @@ int ks_recording_reset(void);
 void ks_recording_end(void);
 /* For whatever keeps the handles of sites, while those have successors. */
 ks_merge_follow_t ks_recording_follow_sites;
+/* Stop following the private pools of @module, or all if it is NULL, and forget their pieces. */
+void ks_recording_drop_pools(const struct module *module);
+/* Before the figures are read: bring up to date those that no hook can keep. */
+void ks_recording_review(void);
 /* Look for a gap in the recording that no setting has caused. */
 void ks_recording_check(void);
 /* The profile's counts, with the return probes that the kernel skipped. Returns all drops. */

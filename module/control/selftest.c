@@ -97,7 +97,7 @@ static enum outcome judge_record(const struct ks_trial *trial, const struct ks_r
 	site = ks_site(&ks_profile_locked()->sites, ks_entry_handle(entry));
 	if (site->key.kind != trial->kind || ks_entry_size(entry) != round->size ||
 	    ks_entry_amount(&site->key, entry).bytes != round->bytes ||
-	    (round->fills_slot && !site->fills_slots))
+	    (round->fills_slot && !site->fills_slots) || (round->for_device && !site->for_devices))
 		return WRONG_SIZE;
 	if (!stack_can_be_judged(site->key.context))
 		return NOT_RUN;

@@ -27,6 +27,9 @@ struct ks_round {
 	size_t size;
 	size_t bytes;
 	bool fills_slot;		/* as its owner has called ksize() */
+	bool for_device;		/* as it has been mapped for DMA */
+	unsigned long area;		/* where a pinned page is in the caller's memory; or 0 */
+	struct file *file;		/* of a page from shmem; or NULL */
 };
 
 /**

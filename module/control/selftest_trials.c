@@ -1,18 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The interfaces that the self-test goes through, and what each should leave in the table. */
+#include <linux/dma-mapping.h>
+#include <linux/file.h>
 #include <linux/kasan.h>
 #include <linux/magic.h>
+#include <linux/mman.h>
 #include <linux/module.h>
 #include <linux/mount.h>
 #include <linux/pagemap.h>
 #include <linux/percpu.h>
 #include <linux/pseudo_fs.h>
+#include <linux/shmem_fs.h>
 #include <linux/sizes.h>
 
 #include "hooks/probes.h"
 #include "kernel/compat.h"
 #include "kernel/slub.h"
 #include "record/record.h"
+#include "record/review/taken.h"
 #include "selftest.h"
 
 #define GFP		(GFP_KERNEL | __GFP_NORETRY | __GFP_NOWARN)
@@ -164,6 +169,109 @@ DEFINE_GET(get_page_bulk,
 	   expect_page, PAGE_SIZE)
 DEFINE_PUT(put_page_bulk, release_pages((struct page **)round->objects, 1 + !!round->objects[1]))
 #endif
+#ifdef CONFIG_HAS_DMA
+static void release_device(struct device *device)
+{
+	kfree(device);
+}
+
+/* The device is never added, so nobody else knows it. */
+static void expect_mapped(struct ks_round *round, struct page *page, size_t size)
+{
+	struct device *device = kzalloc(sizeof(*device), GFP);
+	dma_addr_t address;
+
+	expect_page(round, page, size);
+	if (!device)
+		return;
+	device_initialize(device);
+	device->init_name = KBUILD_MODNAME;
+	device->release = release_device;
+	round->for_device = !dma_coerce_mask_and_coherent(device, DMA_BIT_MASK(64));
+	if (round->for_device) {
+		address = dma_map_page(device, page, 0, size, DMA_TO_DEVICE);
+		if (!dma_mapping_error(device, address))
+			dma_unmap_page(device, address, size, DMA_TO_DEVICE);
+	}
+	put_device(device);
+}
+
+DEFINE_GET(get_mapped, alloc_page(GFP), expect_mapped, PAGE_SIZE)
+#endif
+
+/* The page to pin is a new one, in the memory of the task that loads us. */
+static bool map_area(struct ks_round *round)
+{
+	unsigned long area = !current->mm ? -EINVAL :
+		vm_mmap(NULL, 0, PAGE_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, 0);
+
+	round->area = IS_ERR_VALUE(area) ? 0 : area;
+	return round->area;
+}
+
+/* By its name it is a user's file, whose pages a driver can take and give back. */
+static bool open_file(struct ks_round *round)
+{
+	struct file *file = shmem_file_setup("memfd:" KBUILD_MODNAME, PAGE_SIZE, KS_SHMEM_NORESERVE);
+
+	round->file = IS_ERR(file) ? NULL : file;
+	return round->file;
+}
+
+static void close_source(struct ks_round *round)
+{
+	if (round->area)
+		vm_munmap(round->area, PAGE_SIZE);
+	if (round->file) {
+		shmem_truncate_range(file_inode(round->file), 0, -1);
+		fput(round->file);
+	}
+}
+
+/* @call may use `page`, and says whether it has got that. */
+#define DEFINE_TAKE(name, open_source, call)					\
+	static noinline void name(struct ks_round *round)			\
+	{									\
+		struct page *page = NULL;					\
+										\
+		round->caller = _RET_IP_;					\
+		if (open_source(round) && (call)) {				\
+			page = compound_head(page);				\
+			round->objects[0] = page;				\
+			expect_page(round, page, page_size(page));		\
+		} else {							\
+			close_source(round);					\
+		}								\
+	}
+
+#define LOCKED(call) ({							\
+	long pinned;							\
+									\
+	mmap_read_lock(current->mm);					\
+	pinned = call;							\
+	mmap_read_unlock(current->mm);					\
+	pinned;								\
+})
+
+DEFINE_TAKE(get_fast_pin, map_area, pin_user_pages_fast(round->area, 1, FOLL_WRITE, &page) == 1)
+DEFINE_TAKE(get_pin, map_area, LOCKED(ks_pin_pages(round->area, 1, FOLL_WRITE, &page)) == 1)
+DEFINE_TAKE(get_remote_pin, map_area, LOCKED(ks_pin_remote(current->mm, round->area, 1, FOLL_WRITE, &page)) == 1)
+DEFINE_TAKE(get_unlocked_pin, map_area, pin_user_pages_unlocked(round->area, 1, &page, FOLL_WRITE) == 1)
+DEFINE_TAKE(get_shmem_page, open_file,
+	    !IS_ERR(page = shmem_read_mapping_page_gfp(round->file->f_mapping, 0, GFP)))
+#ifdef KS_HAVE_SHMEM_FOLIO
+DEFINE_TAKE(get_shmem_folio, open_file,
+	    !IS_ERR(page = (struct page *)shmem_read_folio_gfp(round->file->f_mapping, 0, GFP)))
+#endif
+#ifdef KS_MEMFD_PINS
+DEFINE_TAKE(get_memfd_pin, open_file,
+	    memfd_pin_folios(round->file, 0, PAGE_SIZE - 1, (struct folio **)&page, 1, &(pgoff_t){ 0 }) == 1)
+#endif
+
+DEFINE_PUT(put_pin, unpin_user_page(object); ks_review_page(ks_profile_locked(), object);
+	   close_source(round))
+DEFINE_PUT(put_shmem, put_page(object); ks_review_page(ks_profile_locked(), object); close_source(round))
+
 #ifdef CONFIG_MIGRATION
 /*
  * A module can start a migration only through alloc_contig_range(), which isolates a
@@ -240,6 +348,20 @@ const struct ks_trial ks_trials[] = {
 #endif
 	{ "a page for the page cache", KS_PAGE, get_page_alone, put_pages, cede_by_adding },
 	{ "a replacement in the page cache", KS_PAGE, get_page_alone, put_pages, cede_by_replacing },
+#ifdef CONFIG_HAS_DMA
+	{ "a page that is mapped for DMA", KS_PAGE, get_mapped, put_pages },
+#endif
+	{ "a fast pin", KS_PAGE, get_fast_pin, put_pin },
+	{ "a pin", KS_PAGE, get_pin, put_pin },
+	{ "a remote pin", KS_PAGE, get_remote_pin, put_pin },
+	{ "an unlocked pin", KS_PAGE, get_unlocked_pin, put_pin },
+#ifdef KS_MEMFD_PINS
+	{ "a pin of a memfd", KS_PAGE, get_memfd_pin, put_pin },
+#endif
+	{ "a page from shmem", KS_PAGE, get_shmem_page, put_shmem },
+#ifdef KS_HAVE_SHMEM_FOLIO
+	{ "a folio from shmem", KS_PAGE, get_shmem_folio, put_shmem },
+#endif
 #ifdef CONFIG_MIGRATION
 	{ "a migrated page", KS_PAGE, get_migrated, put_pages, .stands_in = true },
 #endif

@@ -129,6 +129,11 @@ static bool parse_list(const struct setting *setting, struct ks_config *config, 
 	return ks_parse_list(text, setting->form, (void *)config + setting->offset);
 }
 
+static bool parse_pools(const struct setting *setting, struct ks_config *config, char *text)
+{
+	return ks_parse_pools(text, &config->pools);
+}
+
 static void show(const struct setting *setting, const struct ks_config *config,
 		 char value[KS_TEXT_SIZE])
 {
@@ -225,6 +230,9 @@ SETTING(recursion_rules, "function:N overrides recursion",
 SETTING(groups, "Neighbouring frames of one group fold into one",
 	LIST("of [module] or function+function (32 names in all)", rules.groups,
 	     KS_TEXT_GROUPS, KS_LIST_GROUPS));
+SETTING(pools, "ALLOC:SIZE:FREE:argN gives the pieces of a private pool sites",
+	"up to 4 of ALLOC:SIZE:FREE:argN, where SIZE is a size, argN or argN+OFFSET, and N is 1 to 6",
+	parse_pools, .kept = KS_TEXT_POOLS);
 
 const char *ks_setting_show(const struct ks_config *config, unsigned int *cursor,
 			    char value[KS_TEXT_SIZE])

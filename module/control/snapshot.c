@@ -2,8 +2,10 @@
 #include <linux/err.h>
 #include <linux/sort.h>
 
+#include "hooks/private.h"
 #include "record/entry.h"
 #include "record/profile.h"
+#include "record/review/taken.h"
 #include "recording.h"
 #include "snapshot.h"
 #include "stack/descriptors.h"
@@ -67,10 +69,14 @@ static u64 collect_age(unsigned long address, u64 entry, void *arg)
 	struct collection *collection = arg;
 	u32 handle = ks_entry_handle(entry);
 	struct ks_row *row = collection->by_handle + handle;
+	struct ks_amount amount;
 
-	if (handle < collection->end && row->site)
-		row->ages[ks_age_class(ks_entry_age(entry, ks_now()))] +=
-			ks_entry_amount(&row->site->key, entry).objects;
+	if (handle >= collection->end || !row->site)
+		return entry;
+	amount = ks_entry_amount(&row->site->key, entry);
+	row->ages[ks_age_class(ks_entry_age(entry, ks_now()))] += amount.objects;
+	if (row->site->key.taken && ks_taken_is_orphaned(address))
+		row->orphaned += amount.bytes;
 	return entry;
 }
 
@@ -125,8 +131,11 @@ static int collect(struct ks_snapshot *snapshot, unsigned int parts)
 	snapshot->baseline_seconds = now - profile->baseline;
 	snapshot->intervals = profile->intervals;
 	ks_recording_check();
+	snapshot->pools_attached = ks_private_pools_attached();
 	snapshot->gaps = profile->gaps;
 	snapshot->breaks = profile->breaks;
+	if (parts & KS_TAKE_ROWS)
+		ks_recording_review();
 	ks_sites_flush(&profile->sites);
 	ks_sites_walk(&profile->sites, count_inexact, snapshot);
 	snapshot->survey = ks_survey_get(ks_last_survey.survey);

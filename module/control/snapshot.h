@@ -29,6 +29,7 @@ struct ks_row {
 	s64 grown_objects;
 	s64 lifetimes[KS_AGES];
 	s64 ages[KS_AGES];	/* with %KS_TAKE_AGES */
+	s64 orphaned;		/* bytes; likewise */
 	u32 rising;
 	u32 missed_frees;
 	u8 max_shift;
@@ -61,6 +62,7 @@ struct ks_snapshot {
 	time64_t baseline_seconds;
 	unsigned int intervals;
 	unsigned int thinned_sites;
+	unsigned int pools_attached;
 	bool sampled;
 	bool gaps;
 	unsigned long breaks;

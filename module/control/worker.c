@@ -103,6 +103,7 @@ static void keep_time(struct ks_profile *profile)
 	time64_t now = ks_now();
 
 	if (now - profile->interval_began >= ks_config_locked()->interval) {
+		ks_recording_review();
 		ks_sites_end_interval(&profile->sites, ++profile->intervals);
 		profile->interval_began = now;
 	}

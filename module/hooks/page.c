@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/bitmap.h>
+#include <linux/dma-mapping.h>
 #include <linux/hugetlb.h>
 #include <linux/migrate.h>
 #include <linux/mm.h>
@@ -10,6 +11,8 @@
 #include "page_cache.h"
 #include "probes.h"
 #include "record/record.h"
+#include "record/review/taken.h"
+#include "taken.h"
 
 /* A folio that can be moved is a user page or page cache. */
 #define USER_FLAGS (__GFP_MOVABLE | __GFP_COMP)
@@ -88,9 +91,23 @@ static void on_split(struct ftrace_regs *regs)
 	struct page *page = (void *)ks_argument(regs, 0);
 	unsigned int i, order = ks_argument(regs, 1);
 
-	for (i = 1; i < 1U << order; i++)
-		ks_record_resize((unsigned long)(page + i), PAGE_SIZE);
+	for (i = 0; i < 1U << order; i++)
+		ks_record_split((unsigned long)(page + i), order);
 }
+
+#ifdef CONFIG_HAS_DMA
+typedef dma_addr_t dma_map_t(struct device *, struct page *, size_t, size_t, enum dma_data_direction,
+			     unsigned long);
+
+/* Whoever maps a scatterlist has to keep it, and that points to the pages. */
+static void on_dma_map(struct ftrace_regs *regs)
+{
+	struct page *page = (struct page *)ks_argument(regs, 1) + PFN_DOWN(ks_argument(regs, 2));
+
+	if (pfn_valid(page_to_pfn(page)))
+		ks_record_device_use((unsigned long)compound_head(page));
+}
+#endif
 
 static void on_cache_add(void *unused, KS_CACHED_PAGE *page)
 {
@@ -185,12 +202,9 @@ static int before_migration(struct kretprobe_instance *instance, struct pt_regs 
 static int after_migration(struct kretprobe_instance *instance, struct pt_regs *regs)
 {
 	struct page *from = *(struct page **)instance->data, *to = (void *)regs_return_value(regs);
-	unsigned long i;
 
-	for (i = 0; to && i < (ks_tracks(KS_USER) ? compound_nr(from) : 1); i++) {
-		ks_record_free((unsigned long)(to + i));
-		ks_record_copy((unsigned long)(from + i), (unsigned long)(to + i));
-	}
+	if (to)
+		ks_record_migration(from, to);
 	return 0;
 }
 
@@ -205,6 +219,9 @@ struct ks_probe ks_page_probes[] = {
 	KS_TRACEPOINT(mm_page_alloc, on_alloc),
 	KS_TRACEPOINT(mm_page_free, on_free),
 	KS_ENTRY(split_page, void(struct page *, unsigned int), on_split),
+#ifdef CONFIG_HAS_DMA
+	KS_ENTRY(dma_map_page_attrs, dma_map_t, on_dma_map),
+#endif
 	KS_TRACEPOINT(mm_filemap_add_to_page_cache, on_cache_add),
 	KS_ENTRY(KS_REPLACE_PAGE_CACHE, ks_replace_page_cache_t, on_cache_replace),
 #ifdef KS_HAVE_PAGE_BULK
@@ -216,6 +233,22 @@ struct ks_probe ks_page_probes[] = {
 #endif
 #ifdef CONFIG_MIGRATION
 	MIGRATION(alloc_migration_target),
+#endif
+	KS_RETURN(pin_user_pages_fast, int(unsigned long, int, unsigned int, struct page **),
+		  ks_before_pin, ks_after_fast_pin, struct page **, .needless = ks_pin_is_brief),
+	KS_PIN_PROBE(pin_user_pages, long(KS_PIN_PARAMS), ks_before_pin),
+	KS_PIN_PROBE(pin_user_pages_remote, long(struct mm_struct *, KS_PIN_PARAMS, int *),
+		     ks_before_remote_pin),
+	KS_PIN_PROBE(pin_user_pages_unlocked, long(unsigned long, unsigned long, struct page **, unsigned int),
+		     ks_before_unlocked_pin),
+#ifdef KS_MEMFD_PINS
+	KS_PIN_PROBE(memfd_pin_folios,
+		     long(struct file *, loff_t, loff_t, struct folio **, unsigned int, pgoff_t *),
+		     ks_before_memfd_pin),
+#endif
+	KS_SHMEM_PROBE(shmem_read_mapping_page_gfp, struct page *),
+#ifdef KS_HAVE_SHMEM_FOLIO
+	KS_SHMEM_PROBE(shmem_read_folio_gfp, struct folio *),
 #endif
 	{}
 };

@@ -1,24 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <linux/err.h>
-
 #include "page_cache.h"
-
-static void add_as_reclaimable(struct ks_profile *profile, unsigned long address, u64 entry)
-{
-	struct ks_site *site = ks_site(&profile->sites, ks_entry_handle(entry));
-
-	if (!site->key.reclaimable) {
-		struct ks_site_key key = site->key;
-
-		key.reclaimable = true;
-		site = ks_sites_intern(&profile->sites, &key);
-	}
-	if (!IS_ERR(site))
-		ks_add_object(profile, address, (entry & ~KS_ENTRY_HANDLE) | site->handle);
-	else
-		ks_count(profile, PTR_ERR(site) == -ENOMEM ? KS_DROP_SITES_FULL :
-							     KS_DROP_CHAIN_TOO_LONG);
-}
 
 void ks_record_reclaimable(unsigned long address)
 {
@@ -38,6 +19,6 @@ void ks_record_reclaimable(unsigned long address)
 		entry = ks_entry_moved(&profile->sites, entry);
 	}
 	if (entry)
-		add_as_reclaimable(profile, address, entry);
+		ks_add_as_user_page(profile, address, entry, KS_TAKEN_NONE);
 	local_irq_restore(flags);
 }

@@ -240,6 +240,14 @@ int ks_probes_attach(unsigned int track)
 	return err;
 }
 
+static void wait_for_silence(void)
+{
+	ks_fentry_settle(&entries);
+	ks_fentry_settle(&returns);
+	tracepoint_synchronize_unregister();
+	synchronize_rcu();
+}
+
 void ks_probes_detach_except(unsigned int track)
 {
 	struct ks_probe *probe;
@@ -254,13 +262,26 @@ void ks_probes_detach_except(unsigned int track)
 	}
 	if (!any)
 		return;
-	ks_fentry_settle(&entries);
-	ks_fentry_settle(&returns);
-	tracepoint_synchronize_unregister();
-	synchronize_rcu();
+	wait_for_silence();
 	for_each_probe(probe, kind)
 		if (probe->attached && !wanted(track, kind))
 			release(probe);
+}
+
+int ks_probes_attach_pair(struct ks_probe pair[2])
+{
+	return attach_probe(&pair[0]) ?: attach_probe(&pair[1]);
+}
+
+void ks_probes_detach_pair(struct ks_probe pair[2])
+{
+	struct ks_probe *probe;
+
+	for (probe = pair; probe < pair + 2 && probe->attached; probe++)
+		silence(probe);
+	wait_for_silence();
+	for (probe = pair; probe < pair + 2 && probe->attached; probe++)
+		release(probe);
 }
 
 void ks_probes_exit(void)
@@ -278,10 +299,12 @@ unsigned long ks_probes_missed(void)
 {
 	unsigned long total = missed_by_detached;
 	struct ks_probe *probe;
-	unsigned int kind;
+	unsigned int kind, pool;
 
 	for_each_probe(probe, kind)
 		total += missed(probe);
+	for (pool = 0; pool < KS_MAX_POOLS; pool++)
+		total += missed(&ks_private_probes[pool][0]) + missed(&ks_private_probes[pool][1]);
 	return total;
 }
 

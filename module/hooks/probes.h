@@ -10,6 +10,7 @@
 #include <linux/tracepoint.h>
 
 #include "fentry.h"
+#include "record/config.h"
 
 struct ks_probe {
 	const char *name;
@@ -58,6 +59,8 @@ extern struct ks_probe ks_slab_probes[];
 extern struct ks_probe ks_page_probes[];
 extern struct ks_probe ks_vmalloc_probes[];
 extern struct ks_probe ks_percpu_probes[];
+/* private.c fills these in, and they come and go by twos. */
+extern struct ks_probe ks_private_probes[KS_MAX_POOLS][2];
 
 /* The kinds whose probes @track needs. User pages are seen by those of all pages. */
 unsigned int ks_probes_kinds(unsigned int track);
@@ -65,6 +68,9 @@ unsigned int ks_probes_kinds(unsigned int track);
 int ks_probes_attach(unsigned int track);
 /* Under ks_lock. Returns once no handler of a detached probe runs. */
 void ks_probes_detach_except(unsigned int track);
+/* Under ks_lock. These two do the same for one of the pairs of private.c. */
+int ks_probes_attach_pair(struct ks_probe pair[2]);
+void ks_probes_detach_pair(struct ks_probe pair[2]);
 /* The last step of an unload. It never returns if the kernel would go on to call freed code. */
 void ks_probes_exit(void);
 /* Under ks_lock. How often the kernel has skipped a return probe. */

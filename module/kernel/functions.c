@@ -40,6 +40,7 @@ static const char *const in_page[] = {
 	"alloc_pages_exact", "alloc_pages_exact_nid", "alloc_pages_bulk_array_*",
 	"alloc_pages_bulk_mempolicy", "alloc_pages_bulk_interleave",
 	"alloc_pages_bulk_weighted_interleave", "alloc_pages_bulk_preferred_many",
+	"shmem_read_mapping_page_gfp",
 	"__traceiter_*", "trace_mm_page_alloc", RETURN_PROBE, NULL
 };
 
@@ -111,6 +112,35 @@ static const char *const pointer_hiders[] = {
 	"online_page_ext", NULL
 };
 
+/* Only the table above it knows a page table. The same goes for these other pages. */
+static const char *const table_makers[] = {
+	"pte_alloc_one", "__pte_alloc", "__pte_alloc_kernel", "__pmd_alloc", "__pud_alloc",
+	"__p4d_alloc", "__change_page_attr", "__change_page_attr_set_clr", "split_large_page",
+	"alloc_low_pages", "init_espfix_ap", "pti_user_pagetable_walk_*", "__pgd_pgtable_alloc",
+	"vmemmap_*", "alloc_vmemmap_page_list", "kasan_populate_vmalloc*", "__kasan_populate_vmalloc*",
+	NULL
+};
+
+/* Their pages go to a device or a hypervisor, or are known by an encoded frame number. */
+static const char *const page_givers[] = {
+	"dma_alloc_*", "dma_direct_alloc*", "__dma_direct_alloc_pages", "dma_common_alloc_pages",
+	"iommu_dma_alloc*", "__iommu_dma_alloc*", "iommu_alloc_page*", "alloc_pgtable_page",
+	"pfn_to_dma_pte", "__arm_lpae_alloc_pages", "vring_alloc_queue*", "its_alloc*",
+	"balloon_page_alloc", "fill_balloon", "update_balloon_size_func", "alloc_balloon_pages",
+	"vmballoon_*", "xen_*", "gnttab_*",
+	"hv_call_deposit_pages", "kvm_mmu_topup_memory_cache", "__kvm_mmu_topup_memory_cache",
+	"alloc_zspage", "zs_malloc", NULL
+};
+
+static const char *const page_frag[] = {
+	"__page_frag_cache_refill", "__page_frag_alloc_align", "page_frag_alloc",
+	"page_frag_alloc_align", "skb_page_frag_refill", "sk_page_frag_refill", NULL
+};
+
+static const char *const page_pool[] = { "__page_pool_alloc_*", "page_pool_alloc_*", NULL };
+static const char *const mempool[] = { "mempool_*", NULL };
+static const char *const dma_pool[] = { "dma_pool_alloc", "pool_alloc_page", NULL };
+
 static const char *const *const lists[] = {
 	[KS_FRAME_IN_SLAB]	= in_slab,
 	[KS_FRAME_IN_PAGE]	= in_page,
@@ -122,6 +152,10 @@ static const char *const *const lists[] = {
 	[KS_FRAME_FIXED]	= fixed,
 	[KS_FRAME_END]		= end,
 	[KS_FRAME_ENTRY]	= entry,
+	[KS_FRAME_PAGE_FRAG]	= page_frag,
+	[KS_FRAME_PAGE_POOL]	= page_pool,
+	[KS_FRAME_MEMPOOL]	= mempool,
+	[KS_FRAME_DMA_POOL]	= dma_pool,
 };
 
 /* The load asks about every function, and the first letters rule out nearly all. */
@@ -194,6 +228,16 @@ bool ks_function_makes_stacks(const char *function)
 bool ks_function_hides_pointers(const char *function)
 {
 	return is_in(function, pointer_hiders);
+}
+
+bool ks_function_makes_page_tables(const char *function)
+{
+	return is_in(function, table_makers);
+}
+
+bool ks_function_gives_pages_away(const char *function)
+{
+	return is_in(function, page_givers);
 }
 
 bool ks_is_return_trampoline(const char *function)

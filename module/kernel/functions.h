@@ -14,5 +14,9 @@ bool ks_is_return_trampoline(const char *function);
 bool ks_function_makes_stacks(const char *function);
 /* Whether what it allocates has its only reference where no scan can find it. */
 bool ks_function_hides_pointers(const char *function);
+/* Whether the pages that it allocates are known only to a page table. */
+bool ks_function_makes_page_tables(const char *function);
+/* Whether they may be known only to a device or a hypervisor. */
+bool ks_function_gives_pages_away(const char *function);
 
 #endif /* KS_FUNCTIONS_H */

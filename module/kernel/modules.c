@@ -25,6 +25,21 @@ struct ks_span ks_module_span(const struct module *module, unsigned int part)
 				 base ? PAGE_ALIGN(READ_ONCE(ks_module_part(module, part)->size)) : 0 };
 }
 
+bool ks_module_has_function(struct module *module, const char *name)
+{
+	const struct mod_kallsyms *table = rcu_dereference(module->kallsyms);
+	unsigned int i;
+
+	for (i = 0; i < table->num_symtab; i++) {
+		const Elf_Sym *symbol = &table->symtab[i];
+
+		if (ELF_ST_TYPE(symbol->st_info) == STT_FUNC && within_module_core(symbol->st_value, module) &&
+		    !strcmp(table->strtab + symbol->st_name, name))
+			return true;
+	}
+	return false;
+}
+
 bool ks_find_kernel_variable(unsigned long address, char *name, struct ks_span *span)
 {
 	unsigned long offset, size;

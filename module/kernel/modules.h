@@ -20,6 +20,9 @@ struct ks_span ks_module_span(const struct module *module, unsigned int part);
 bool ks_find_kernel_variable(unsigned long address, char *name, struct ks_span *span);
 bool ks_find_module_variable(unsigned long address, char *name, struct ks_span *span);
 
+/* Under RCU. Whether @module has such a function, other than for its initialisation. */
+bool ks_module_has_function(struct module *module, const char *name);
+
 #define ks_for_each_module(module) \
 	for (module = THIS_MODULE; module; module = ks_next_module(module))
 

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <linux/err.h>
+
 #include "account.h"
 #include "random.h"
 #include "thinning.h"
@@ -110,6 +112,26 @@ void ks_add_slowly(struct ks_profile *profile, unsigned long address, u64 entry)
 		add_when_short(profile, site, address, entry);
 	if (unlikely(stale))
 		ks_missed_free(profile, address, stale);
+}
+
+void ks_add_as_user_page(struct ks_profile *profile, unsigned long address, u64 entry,
+			 enum ks_taken taken)
+{
+	struct ks_site *site = ks_site(&profile->sites, ks_entry_handle(entry));
+
+	if (site->key.reclaimable != !taken || site->key.taken != taken) {
+		struct ks_site_key key = site->key;
+
+		key.reclaimable = !taken;
+		key.taken = taken;
+		key.pool = KS_POOL_NONE;
+		site = ks_sites_intern(&profile->sites, &key);
+	}
+	if (!IS_ERR(site))
+		ks_add_object(profile, address, (entry & ~KS_ENTRY_HANDLE) | site->handle);
+	else
+		ks_count(profile, PTR_ERR(site) == -ENOMEM ? KS_DROP_SITES_FULL :
+							     KS_DROP_CHAIN_TOO_LONG);
 }
 
 void ks_missed_free(struct ks_profile *profile, unsigned long address, u64 entry)

@@ -12,6 +12,9 @@ void ks_account_slowly(struct ks_profile *profile, unsigned long address, u64 en
 void ks_account_thinned(struct ks_profile *profile, unsigned long address, u64 entry, u64 kept,
 			unsigned int shift);
 void ks_add_slowly(struct ks_profile *profile, unsigned long address, u64 entry);
+/* Add an object to the site that has the stack of @entry's, and is @taken or else reclaimable. */
+void ks_add_as_user_page(struct ks_profile *profile, unsigned long address, u64 entry,
+			 enum ks_taken taken);
 /* Credit an object that is gone, although we did not see it freed. */
 void ks_missed_free(struct ks_profile *profile, unsigned long address, u64 entry);
 

@@ -7,6 +7,8 @@
 DEFINE_STATIC_KEY_FALSE(ks_sampling);
 
 const char *const ks_kind_names[] = { "slab", "page", "vmalloc", "percpu", "user" };
+const char *const ks_taken_names[] = { "", "pinned", "shmem", "shmem", "pinned" };
+const char *const ks_pool_names[] = { "", "page_frag", "page_pool", "mempool", "dma_pool", "private" };
 
 #define DEFAULTS		\
 	.recording = true,	\

@@ -22,6 +22,51 @@ enum ks_kind {
 	KS_USER = KS_KINDS,
 };
 
+/* A site's memory is kept by a pool, so its stack only made that pool grow. */
+enum ks_pool_kind {
+	KS_POOL_NONE,
+	KS_POOL_PAGE_FRAG,
+	KS_POOL_PAGE_POOL,
+	KS_POOL_MEMPOOL,
+	KS_POOL_DMA_POOL,
+	KS_POOL_PRIVATE,
+};
+
+/* How a site came by user pages that it did not allocate; see review/taken.h. */
+enum ks_taken {
+	KS_TAKEN_NONE,
+	KS_TAKEN_PINNED,
+	KS_TAKEN_SHMEM,		/* from a user's file */
+	KS_TAKEN_BUFFER,	/* from a shmem file that a driver made */
+	KS_TAKEN_STRANDED,	/* it did allocate them, as user pages, and unseen code keeps them */
+};
+
+#define KS_MAX_POOLS 4
+
+/**
+ * struct ks_pool_rule - how to see the pieces of a driver's private pool
+ * @alloc: where the name of the function that returns a piece is in the text
+ * @free: likewise, for the one that takes it back
+ * @size_argument: of @alloc, from 1; 0 if every piece has @size bytes
+ * @size_in_field: that argument points to a struct, which has 32 bits of size at the offset @size
+ * @piece_argument: of @free, from 1
+ * @size: see above
+ */
+struct ks_pool_rule {
+	u8 alloc;
+	u8 free;
+	u8 size_argument;
+	bool size_in_field;
+	u8 piece_argument;
+	u32 size;
+};
+
+struct ks_pool_rules {
+	unsigned int count;
+	struct ks_pool_rule items[KS_MAX_POOLS];
+	char text[KS_MAX_TEXT + 1];
+};
+
 enum ks_split {
 	KS_SPLIT_NONE,
 	KS_SPLIT_TASK,
@@ -39,6 +84,7 @@ enum ks_text_setting {
 	KS_TEXT_DEPTH_RULES,
 	KS_TEXT_RECURSION_RULES,
 	KS_TEXT_GROUPS,
+	KS_TEXT_POOLS,
 	KS_TEXTS
 };
 
@@ -81,12 +127,15 @@ struct ks_config {
 	struct ks_patterns filter_function;
 	struct ks_patterns filter_cache;
 	struct ks_rules rules;
+	struct ks_pool_rules pools;
 	char texts[KS_TEXTS][KS_MAX_TEXT + 1];
 };
 
 extern const struct ks_config __rcu *ks_config;
 DECLARE_STATIC_KEY_FALSE(ks_sampling);
 extern const char *const ks_kind_names[KS_USER + 1];
+extern const char *const ks_taken_names[KS_TAKEN_STRANDED + 1];
+extern const char *const ks_pool_names[KS_POOL_PRIVATE + 1];
 
 /* Under ks_lock. A copy of the config in force, to be changed and applied, or just left. */
 struct ks_config *ks_config_draft(void);

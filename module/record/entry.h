@@ -4,7 +4,8 @@
  * and the second of its birth. This is how one is packed, and what it is worth.
  *
  * An object's address is the pointer that its owner got, except that a page goes
- * by its struct page, and a per-CPU object by the copy of CPU 0.
+ * by its struct page, and a per-CPU object by the copy of CPU 0. A piece of a
+ * private pool has an address of its own; see review/pieces.h.
  *
  * The size is what was asked for of the slab, and of one CPU's copy. A block of
  * pages that may be freed in parts has an entry for each page: all but the first
@@ -101,6 +102,12 @@ static __always_inline unsigned int ks_age_class(u32 age)
 	return 1 + (age >= 60) + (age >= 60 * 60) + (age >= 24 * 60 * 60);
 }
 
+/* Whether it exists only with `user` in track. Such a site has an entry for each page. */
+static inline bool ks_is_user_site(const struct ks_site_key *key)
+{
+	return key->kind == KS_PAGE && (key->reclaimable || key->taken == KS_TAKEN_STRANDED);
+}
+
 /* A successor that is no site: the objects are to be forgotten. */
 #define KS_NOWHERE U32_MAX
 
@@ -119,7 +126,7 @@ static __always_inline size_t ks_bytes(const struct ks_site_key *key, size_t siz
 {
 	if (likely(key->unit))
 		return key->unit;
-	if (key->kind == KS_SLAB)
+	if (key->kind == KS_SLAB && !key->piece)
 		return roundup_pow_of_two(size);
 	if (key->kind == KS_PERCPU)
 		return size * num_possible_cpus();

@@ -9,12 +9,15 @@
 #define KS_KMALLOC_LARGE 0UL
 /* The variant of a failure in a cache that the kernel does not name. */
 #define KS_CACHE_UNKNOWN 1UL
+/* Those of the private pools follow. A kmalloc's is at least 8. */
+#define KS_FIRST_POOL 2UL
 
 /**
  * struct ks_event - one call of an allocator, for one or more objects
  * @origin: where its stack starts
  * @call_site: the allocator's return address, if the kernel tells it
- * @variant: differs between calls with one stack that belong to different sites
+ * @variant: differs between calls with one stack that belong to different sites.
+ *           For pages it is an &enum ks_taken
  * @cache: the slab cache, if the kernel tells it
  * @gfp: the flags of a kmalloc
  * @kind: an &enum ks_kind, or %KS_USER

@@ -10,6 +10,7 @@ struct merge {
 	ks_merge_follow_t *follow;
 	bool any;
 	unsigned int track;
+	unsigned int pools;
 	const struct ks_label *module;
 	struct ks_context draft;
 };
@@ -49,10 +50,10 @@ static void merge_sites(struct merge *merge, ks_site_visit_t *choose_successor)
 
 static int forget_if_untracked(struct ks_site *site, void *arg)
 {
-	unsigned int kind = site->key.kind;
 	struct merge *merge = arg;
 
-	if (merge->track & BIT(kind == KS_PAGE && site->key.reclaimable ? KS_USER : kind)) {
+	if (merge->track & BIT(ks_is_user_site(&site->key) ? KS_USER : site->key.kind) ||
+	    merge->pools << 1 & BIT(site->key.piece)) {
 		WRITE_ONCE(site->successor, KS_NOWHERE);
 		merge->any = true;
 	}
@@ -62,6 +63,13 @@ static int forget_if_untracked(struct ks_site *site, void *arg)
 void ks_forget_kinds(struct ks_profile *profile, unsigned int track, ks_merge_follow_t *follow)
 {
 	struct merge merge = { .profile = profile, .follow = follow, .track = track };
+
+	merge_sites(&merge, forget_if_untracked);
+}
+
+void ks_forget_pieces(struct ks_profile *profile, unsigned int pools, ks_merge_follow_t *follow)
+{
+	struct merge merge = { .profile = profile, .follow = follow, .pools = pools };
 
 	merge_sites(&merge, forget_if_untracked);
 }

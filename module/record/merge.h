@@ -19,5 +19,7 @@ typedef void ks_merge_follow_t(const struct ks_sites *sites);
 void ks_retire_module(struct ks_profile *profile, const char *name, ks_merge_follow_t *follow);
 /* Under ks_lock. No hook may still record the kinds in @track. */
 void ks_forget_kinds(struct ks_profile *profile, unsigned int track, ks_merge_follow_t *follow);
+/* Likewise for the pieces of private pools, with a bit in @pools for each. */
+void ks_forget_pieces(struct ks_profile *profile, unsigned int pools, ks_merge_follow_t *follow);
 
 #endif /* KS_MERGE_H */

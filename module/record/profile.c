@@ -16,6 +16,7 @@ const char *const ks_stat_names[] = {
 	[KS_DROP_NESTED]		= "dropped_nested",
 	[KS_DROP_NMI]			= "dropped_nmi",
 	[KS_DROP_TOO_LARGE]		= "dropped_too_large",
+	[KS_DROP_CONTENDED]		= "dropped_contended",
 	[KS_MISSED_FREES]		= "missed_frees",
 	[KS_WALKS]			= "walks",
 	[KS_WALKS_UNCACHED]		= "walks_uncached",
@@ -122,24 +123,15 @@ void ks_profile_maintain(struct ks_profile *profile)
 	ks_reserve_review(&profile->stacks, &profile->sites);
 }
 
-static void walk_arena(const struct ks_arena *arena,
-		       void (*visit)(const void *memory, size_t bytes, void *arg), void *arg)
-{
-	u32 i;
-
-	for (i = 0; i < DIV_ROUND_UP(ks_arena_end(arena), KS_ARENA_CHUNK); i++)
-		visit(arena->chunks[i], arena->unit * KS_ARENA_CHUNK, arg);
-}
-
 void ks_profile_walk_memory(struct ks_profile *profile,
 			    void (*visit)(const void *memory, size_t bytes, void *arg), void *arg)
 {
 	struct ks_object_walk walk;
 	unsigned int shard;
 
-	walk_arena(&profile->sites.arena, visit, arg);
-	walk_arena(&profile->stacks.arena, visit, arg);
-	walk_arena(&ks_stacks_lock_trails(&profile->stacks)->arena, visit, arg);
+	ks_arena_walk(&profile->sites.arena, visit, arg);
+	ks_arena_walk(&profile->stacks.arena, visit, arg);
+	ks_arena_walk(&ks_stacks_lock_trails(&profile->stacks)->arena, visit, arg);
 	ks_stacks_unlock_trails(&profile->stacks);
 	ks_objects_walk_begin(&profile->objects, &walk);
 	for (shard = 0; shard < KS_SHARDS; shard++)

@@ -24,6 +24,7 @@ struct ks_profile {
 	struct ks_stacks stacks;
 	struct ks_capacity capacity;
 	struct kref users;
+	bool has_taken;			/* some page has been pinned, or taken from shmem */
 
 	/* Under ks_lock. Times are those of ks_now(). */
 	time64_t created;
@@ -31,6 +32,7 @@ struct ks_profile {
 	time64_t interval_began;
 	time64_t ages_capped;
 	unsigned int intervals;
+	bool has_pieces;		/* some review has had a private pool */
 	bool gaps;			/* for a time, some allocations were not recorded */
 	unsigned long breaks;		/* gaps, resets and dropped kinds since the load */
 	unsigned long earlier_probe_misses;

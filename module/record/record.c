@@ -16,18 +16,6 @@ void ks_record_init(void)
 		per_cpu(ks_random_state, cpu) = get_random_u64() | 1;
 }
 
-/* The objects of one event share a search for their site. */
-static __always_inline u32 answer_for(struct ks_profile *profile, const struct ks_config *config,
-				      struct ks_event *event, unsigned long address, size_t bytes)
-{
-	if (event->profile != profile || event->config != config) {
-		event->answer = ks_lookup_site(profile, config, event, address, bytes);
-		event->profile = profile;
-		event->config = config;
-	}
-	return event->answer;
-}
-
 void ks_record_object(struct ks_event *event, unsigned long address, size_t size, size_t bytes)
 {
 	const struct ks_config *config = ks_sample(address, bytes);
@@ -36,7 +24,7 @@ void ks_record_object(struct ks_event *event, unsigned long address, size_t size
 
 	if (!config || !ks_enter(&profile, &flags))
 		return;
-	ks_settle(profile, answer_for(profile, config, event, address, bytes), address, size,
+	ks_settle(profile, ks_answer_for(profile, config, event, address, bytes), address, size,
 		  ks_now());
 	local_irq_restore(flags);
 }
@@ -66,7 +54,7 @@ void ks_record_objects(struct ks_event *event, void *const *objects, size_t coun
 
 		pause_in_batch(i, flags);
 		if (config)
-			ks_settle(profile, answer_for(profile, config, event, address, bytes), address,
+			ks_settle(profile, ks_answer_for(profile, config, event, address, bytes), address,
 				  size, now);
 	}
 	local_irq_restore(flags);
@@ -161,19 +149,41 @@ void ks_record_resize(unsigned long address, size_t size)
 	local_irq_restore(flags);
 }
 
-void ks_record_slot_use(unsigned long address)
+static struct ks_site *site_at(unsigned long address)
 {
 	struct ks_profile *profile = rcu_dereference_sched(ks_profile);
-	struct ks_site *site;
 	u64 entry;
 
 	if (ZERO_OR_NULL_PTR(address) || !ks_may_be_recorded(address))
-		return;
+		return NULL;
 	guard(irqsave)();
 	entry = ks_objects_find(&profile->objects, address);
-	site = entry ? ks_site(&profile->sites, ks_entry_handle(entry)) : NULL;
+	return entry ? ks_site(&profile->sites, ks_entry_handle(entry)) : NULL;
+}
+
+void ks_record_slot_use(unsigned long address)
+{
+	struct ks_site *site = site_at(address);
+
 	if (site && !READ_ONCE(site->fills_slots))
 		WRITE_ONCE(site->fills_slots, true);
+}
+
+void ks_record_device_use(unsigned long address)
+{
+	struct ks_site *site = site_at(address);
+
+	if (site && !READ_ONCE(site->for_devices))
+		WRITE_ONCE(site->for_devices, true);
+}
+
+void ks_record_split(unsigned long address, unsigned int order)
+{
+	struct ks_site *site = site_at(address);
+
+	if (site && READ_ONCE(site->split_order) < order)
+		WRITE_ONCE(site->split_order, order);
+	ks_record_resize(address, PAGE_SIZE);
 }
 
 void ks_record_copy(unsigned long from, unsigned long to)

@@ -27,6 +27,10 @@ void ks_record_frees(void *const *objects, size_t count);
 void ks_record_resize(unsigned long address, size_t size);
 /* The object's owner has learned the size of its slot, and may use all of it. */
 void ks_record_slot_use(unsigned long address);
+/* A device has been given the page, and may be the only one to know of it. */
+void ks_record_device_use(unsigned long address);
+/* The page was part of a block of @order, and is an object of its own from now on. */
+void ks_record_split(unsigned long address, unsigned int order);
 /* The object at @from, which nobody can free meanwhile, has a copy at @to. */
 void ks_record_copy(unsigned long from, unsigned long to);
 void ks_record_drop(enum ks_stat reason);
@@ -63,6 +67,18 @@ static __always_inline bool ks_enter(struct ks_profile **profile, unsigned long 
 	local_irq_save(*flags);
 	*profile = rcu_dereference_sched(ks_profile);
 	return true;
+}
+
+/* The objects of one event share a search for their site. */
+static __always_inline u32 ks_answer_for(struct ks_profile *profile, const struct ks_config *config,
+					 struct ks_event *event, unsigned long address, size_t bytes)
+{
+	if (event->profile != profile || event->config != config) {
+		event->answer = ks_lookup_site(profile, config, event, address, bytes);
+		event->profile = profile;
+		event->config = config;
+	}
+	return event->answer;
 }
 
 static __always_inline void ks_settle(struct ks_profile *profile, u32 answer, unsigned long address,

@@ -11,6 +11,9 @@
 /* How far from the hook the allocator's caller can be, and our own code beyond that. */
 #define CALL_SITE_REACH	24
 #define OWN_REACH	16
+/* How far from the allocator a pool's code can be, and dma_pool's beyond the DMA layer. */
+#define POOL_REACH	2
+#define DMA_POOL_REACH	6
 
 /* One search for a site. */
 struct query {
@@ -104,6 +107,19 @@ static void build_context(const struct ks_rules *rules, struct ks_stack *stack,
 	context->unloaded = 0;
 }
 
+static enum ks_pool_kind pool_of(struct ks_stack *stack, unsigned int caller, unsigned int kind)
+{
+	if (any_frame_is(stack, caller, caller + POOL_REACH, KS_FRAME_MEMPOOL))
+		return KS_POOL_MEMPOOL;
+	if (any_frame_is(stack, caller, caller + (kind == KS_PAGE ? DMA_POOL_REACH : 1), KS_FRAME_DMA_POOL))
+		return KS_POOL_DMA_POOL;
+	if (kind != KS_PAGE)
+		return KS_POOL_NONE;
+	if (frame_is(stack, caller, KS_FRAME_PAGE_FRAG))
+		return KS_POOL_PAGE_FRAG;
+	return frame_is(stack, caller, KS_FRAME_PAGE_POOL) ? KS_POOL_PAGE_POOL : KS_POOL_NONE;
+}
+
 static const struct kmem_cache *cache_of(const struct query *query)
 {
 	const struct ks_event *event = query->event;
@@ -119,13 +135,20 @@ static const struct kmem_cache *cache_of(const struct query *query)
 static u32 intern_site(const struct query *query, struct ks_site_key *key, struct ks_context *draft)
 {
 	const struct ks_patterns *filter = &query->config->filter_cache;
+	const struct ks_pool_rules *pools = &query->config->pools;
+	unsigned long pool = query->event->variant - KS_FIRST_POOL;
 	struct ks_profile *profile = query->profile;
 	struct ks_cache_facts cache = { .name = "(unknown)" };
 	struct ks_site *site;
 
 	if (key->kind == KS_SLAB) {
-		if (query->event->variant != KS_CACHE_UNKNOWN)
+		if (pool < KS_MAX_POOLS) {
+			cache.name = pools->text + pools->items[pool].alloc;
+			key->piece = pool + 1;
+			key->pool = KS_POOL_NONE;
+		} else if (query->event->variant != KS_CACHE_UNKNOWN) {
 			ks_cache_describe(cache_of(query), &cache);
+		}
 		key->cache = ks_name(&profile->stacks, cache.name);
 		if (!key->cache)
 			return KS_ANSWER_DROP + KS_DROP_STACKS_FULL;
@@ -157,7 +180,9 @@ static u32 judge(const struct query *query, struct ks_stack *stack)
 
 	while (frame_is(stack, caller, inside[kind]))
 		caller++;
-	if (kind == KS_PAGE && any_frame_is(stack, first, caller + 1, KS_FRAME_USER))
+	if (kind == KS_PAGE)
+		key.taken = query->event->variant;
+	if (kind == KS_PAGE && !key.taken && any_frame_is(stack, first, caller + 1, KS_FRAME_USER))
 		kind = KS_USER;
 
 	ignore = !(config->track & BIT(kind)) ||
@@ -169,8 +194,10 @@ static u32 judge(const struct query *query, struct ks_stack *stack)
 		 !passes(&config->filter_function, stack, caller);
 	if (stack->state == KS_STACK_NO_ROOM)
 		return KS_ANSWER_DROP + KS_DROP_STACKS_FULL;
-	if (!ignore)
+	if (!ignore) {
+		key.pool = pool_of(stack, caller, kind);
 		build_context(&config->rules, stack, caller);
+	}
 
 	if (stack->state == KS_STACK_UNUSUAL)
 		return KS_ANSWER_UNWIND;

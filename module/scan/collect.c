@@ -6,6 +6,7 @@
 #include "kernel/mm/hidden.h"
 #include "kernel/slub.h"
 #include "mark/lookup.h"
+#include "record/review/taken.h"
 #include "record/thinning.h"
 #include "survey/survey.h"
 
@@ -49,20 +50,40 @@ static bool is_exempt(const struct ks_site_key *key)
 	       ks_function_makes_stacks(context->frames[0]->function->text);
 }
 
+static enum ks_page_doubt doubt_of(const struct ks_context *context)
+{
+	unsigned int at;
+
+	for (at = 0; at < min(context->depth, 2U); at++) {
+		if (ks_function_makes_page_tables(context->frames[at]->function->text))
+			return KS_DOUBT_TABLE;
+		if (ks_function_gives_pages_away(context->frames[at]->function->text))
+			return KS_DOUBT_DEVICE;
+	}
+	return KS_DOUBT_NONE;
+}
+
 static int plan_site(struct ks_site *site, void *arg)
 {
 	const struct ks_site_key *key = &site->key;
 	struct collection *collection = arg;
+	struct site_plan *plan;
 
 	if (site->handle >= collection->handles || (key->kind == KS_PAGE && key->reclaimable) ||
-	    ks_cache_is_opaque(ks_label_text(key->cache)))
+	    key->piece || ks_cache_is_opaque(ks_label_text(key->cache)))
 		return 0;
 	__assign_bit(site->handle, collection->heap->exempt, is_exempt(key));
-	collection->plans[site->handle] = (struct site_plan){
+	plan = &collection->plans[site->handle];
+	*plan = (struct site_plan){
 		.wanted = true,
 		.estimated = ks_site_is_estimated(site),
 		.shift = collection->quota ? ks_quota_shift(collection->quota, site) : 0,
 	};
+	if (key->kind != KS_PAGE)
+		return 0;
+	collection->heap->doubts[site->handle] = doubt_of(key->context);
+	if (READ_ONCE(site->split_order) && (plan->estimated || plan->shift))
+		collection->heap->doubts[site->handle] = KS_DOUBT_DEVICE;
 	return 0;
 }
 
@@ -126,8 +147,42 @@ static void drop_overlaps(struct ks_heap *heap)
 			     (object + 1 == end || object->end <= object[1].start);
 
 		reach = max(reach, object->end);
-		if (alone) {
-			heap->findings->objects += ks_object_kind(object) != KS_PAGE;
+		if (alone)
+			*kept++ = *object;
+		ks_workers_yield(heap->workers);
+	}
+	heap->count = kept - heap->objects;
+}
+
+/* Whether @page was allocated with the @block before it, or may have been split off it. */
+static bool continues(const struct ks_heap *heap, const struct ks_object *block,
+		      const struct ks_object *page)
+{
+	const struct ks_site *site = ks_entry_site(heap, page->entry);
+
+	if (block->end != page->start || ks_object_handle(block) != site->handle ||
+	    !ks_entry_size(block->entry) || site->key.sample || ks_entry_shift(block->entry) ||
+	    ks_entry_shift(page->entry))
+		return false;
+	return !ks_entry_size(page->entry) ||
+	       !IS_ALIGNED(ks_pfn_of(page->start), BIT(READ_ONCE(site->split_order)));
+}
+
+/* An owner keeps one pointer for a block of pages, so make one object of its entries. */
+static void join_blocks(struct ks_heap *heap)
+{
+	struct ks_object *object, *kept = heap->objects;
+
+	ks_for_each_object(object, heap) {
+		bool is_page = ks_object_kind(object) == KS_PAGE;
+		struct ks_object *block = kept - 1;
+
+		if (is_page && kept > heap->objects && continues(heap, block, object)) {
+			block->end = object->end;
+			block->entry = ks_entry_change(block->entry, block->end - block->start, 0);
+		} else {
+			if (is_page && !ks_entry_size(object->entry))
+				heap->doubts[ks_object_handle(object)] = KS_DOUBT_DEVICE;
 			*kept++ = *object;
 		}
 		ks_workers_yield(heap->workers);
@@ -232,6 +287,7 @@ static int copy_objects(struct ks_heap *heap, const struct ks_stock *stock)
 	collection.plans = ks_workers_alloc(workers, collection.handles, sizeof(struct site_plan));
 	heap->exempt = ks_workers_alloc(workers, BITS_TO_LONGS(ks_handle_places(heap->findings)),
 					sizeof(long));
+	heap->doubts = ks_workers_alloc(workers, collection.handles, sizeof(*heap->doubts));
 	room = affordable(heap);
 	grouped = min(objects_in_groups(stock->survey), left_for_groups(room, count));
 	collection.room = min(count, room - grouped);
@@ -243,6 +299,7 @@ static int copy_objects(struct ks_heap *heap, const struct ks_stock *stock)
 	if (collection.room < count) {
 		quota = ks_quota_for(sites, collection.room - collection.room / 16);
 		collection.quota = &quota;
+		heap->sampled = true;
 	}
 	ks_sites_walk(sites, plan_site, &collection);
 	if (ks_workers_walk(workers, &heap->profile->objects, copy_object, &collection))
@@ -269,13 +326,17 @@ int ks_collect(struct ks_heap *heap)
 	err = ks_take_stock(&stock, heap->profile, allowance);
 	if (err == -EINTR)
 		return err;
-	scoped_guard(mutex, &ks_lock)
+	scoped_guard(mutex, &ks_lock) {
 		heap->findings->survey = ks_survey_get(stock.survey);
+		ks_review_taken(heap->profile);
+	}
 	err = copy_objects(heap, &stock);
 	ks_stock_release(&stock);
 	if (err)
 		return err;
 	ks_heap_sort(heap);
 	drop_overlaps(heap);
+	join_blocks(heap);
+	heap->findings->objects = heap->count;
 	return heap->workers->err;
 }

@@ -4,7 +4,9 @@
 
 #include "confirm.h"
 #include "kernel/mm/caches.h"
+#include "kernel/mm/frames.h"
 #include "kernel/mm/hidden.h"
+#include "unreferenced.h"
 
 #define MAX_PASSES	6
 #define PARTITION	256
@@ -37,6 +39,9 @@ static u32 checksum(struct checker *checker, const struct ks_object *object)
 {
 	checker->checksum = 0;
 	ks_read_object(&checker->reader, object, sum_words);
+	/* The kernel keeps changing the flags of a user page. */
+	if (!ks_is_taken(checker->reader.heap, object))
+		ks_read_descriptors(&checker->reader, object, sum_words);
 	return checker->checksum;
 }
 
@@ -64,6 +69,15 @@ static bool is_surely_in_use(struct checker *checker, const struct ks_object *ob
 	       !ks_is_stale(&checker->marking->stale, (void *)object->start);
 }
 
+static bool is_still_recorded(const struct ks_heap *heap, const struct ks_object *page)
+{
+	u64 entry;
+
+	guard(irqsave)();
+	entry = ks_objects_find(&heap->profile->objects, (unsigned long)virt_to_page((void *)page->start));
+	return entry && !((page->entry ^ entry) & KS_ENTRY_BORN);
+}
+
 static void take_checksum(struct checker *checker, struct ks_object *object)
 {
 	const struct ks_heap *heap = checker->reader.heap;
@@ -71,6 +85,13 @@ static void take_checksum(struct checker *checker, struct ks_object *object)
 	if (ks_is_in_group(object) &&
 	    (!is_surely_in_use(checker, object) || ks_is_kept_for_good(heap->ram, object->start)))
 		atomic_or(KS_OBJECT_GONE, &object->state);
+	if (ks_is_page_table(heap, object)) {
+		atomic_or(KS_OBJECT_GONE, &object->state);
+		if (is_still_recorded(heap, object)) {
+			ks_mark_unreferenced(object);
+			return;
+		}
+	}
 	if (ks_object_state(object) & KS_OBJECT_GONE || ks_is_exempt(heap, object))
 		ks_mark_held(checker->marking, object);
 	else
@@ -89,21 +110,29 @@ static u64 see_object(unsigned long address, u64 entry, void *arg)
 		atomic_or(KS_OBJECT_GONE, &object->state);
 	/* Its site changes if a module unloads, and the scan may have given it another weight. */
 	else if (!((object->entry ^ entry) & KS_ENTRY_BORN) &&
-		 ks_entry_size(object->entry) == ks_entry_size(entry))
+		 (ks_entry_size(object->entry) == ks_entry_size(entry) || ks_object_kind(object) == KS_PAGE))
 		atomic_or(KS_OBJECT_SEEN, &object->state);
 	return entry;
+}
+
+static bool is_in_used_memory(const struct ks_heap *heap, const struct ks_object *object)
+{
+	enum ks_kind kind = ks_object_kind(object);
+
+	if (kind == KS_PAGE)
+		return ks_block_role(object->start, object->end) != KS_BLOCK_FREE;
+	return ks_readable(heap->ram, object->start + (kind == KS_PERCPU ? per_cpu_offset(0) : 0));
 }
 
 static void clear_if_changed(struct checker *checker, struct ks_object *object)
 {
 	u32 state = atomic_fetch_andnot(KS_OBJECT_SEEN, &object->state);
-	unsigned long shift = ks_object_kind(object) == KS_PERCPU ? per_cpu_offset(0) : 0;
 
 	if (ks_is_in_group(object) && is_surely_in_use(checker, object))
 		state |= KS_OBJECT_SEEN;
 	/* The table would still have an object whose free went unseen. */
 	if ((state & (KS_OBJECT_SEEN | KS_OBJECT_GONE)) != KS_OBJECT_SEEN ||
-	    !ks_readable(checker->reader.heap->ram, object->start + shift))
+	    !is_in_used_memory(checker->reader.heap, object))
 		atomic_or(KS_OBJECT_GONE, &object->state);
 	else if (object->checksum == checksum(checker, object))
 		return;
@@ -124,15 +153,18 @@ static void check_partitions(void *arg, unsigned int id)
 				round->check(checker, &heap->objects[number]);
 }
 
-/* Check every suspect, and return how many are left; 0 once the scan has failed. */
-static u32 check_suspects(struct checker *checkers, check_t *check)
+static void check_suspects(struct checker *checkers, check_t *check)
 {
-	struct ks_heap *heap = checkers->reader.heap;
+	ks_workers_run(checkers->reader.heap->workers, check_partitions, &(struct round){ checkers, check });
+	ks_propagate(checkers->marking);
+}
+
+/* 0 once the scan has failed. */
+static u32 count_suspects(struct ks_heap *heap)
+{
 	struct ks_object *object;
 	u32 count = 0;
 
-	ks_workers_run(heap->workers, check_partitions, &(struct round){ checkers, check });
-	ks_propagate(checkers->marking);
 	ks_for_each_object(object, heap) {
 		if (!ks_workers_yield(heap->workers))
 			return 0;
@@ -141,14 +173,14 @@ static u32 check_suspects(struct checker *checkers, check_t *check)
 	return count;
 }
 
-/* Clear the suspects that were freed or written to, and return how many are left. */
-static u32 review(struct checker *checkers)
+/* Clear the suspects that were freed or written to. */
+static void review(struct checker *checkers)
 {
 	struct ks_heap *heap = checkers->reader.heap;
 
 	ks_workers_walk(heap->workers, &heap->profile->objects, see_object,
 			&checkers->marking->lookup);
-	return check_suspects(checkers, clear_if_changed);
+	check_suspects(checkers, clear_if_changed);
 }
 
 int ks_confirm(struct ks_confirmation *result, struct ks_passes *passes, unsigned int min_age)
@@ -156,6 +188,7 @@ int ks_confirm(struct ks_confirmation *result, struct ks_passes *passes, unsigne
 	struct ks_heap *heap = passes->marking.heap;
 	struct ks_workers *workers = heap->workers;
 	struct checker *checkers = ks_workers_alloc(workers, workers->count, sizeof(*checkers));
+	struct ks_page_tally *tallies = NULL;
 	u32 suspects, before, id;
 	ktime_t began;
 
@@ -165,21 +198,25 @@ int ks_confirm(struct ks_confirmation *result, struct ks_passes *passes, unsigne
 		checkers[id].reader.heap = heap;
 		checkers[id].marking = &passes->marking;
 	}
-	if (!check_suspects(checkers, take_checksum) || READ_ONCE(heap->ram->changed))
+	check_suspects(checkers, take_checksum);
+	if (!count_suspects(heap) || READ_ONCE(heap->ram->changed))
 		return workers->err;
 
 	began = ktime_get();
 	msleep_interruptible(min_age * MSEC_PER_SEC);
 	result->waited = ktime_sub(ktime_get(), began);
 
-	for (suspects = review(checkers), before = 0; suspects && suspects != before;) {
+	review(checkers);
+	for (suspects = count_suspects(heap), before = 0; suspects && suspects != before;) {
 		if (passes->findings->passes == MAX_PASSES) {
 			result->unsettled = true;
 			break;
 		}
 		before = suspects;
 		ks_run_pass(passes);
-		suspects = review(checkers);
+		review(checkers);
+		ks_excuse_pages(&passes->marking, &tallies);
+		suspects = count_suspects(heap);
 	}
 	return workers->err;
 }

@@ -50,6 +50,8 @@ struct ks_holding {
  * @arena: of @names and @retainers
  * @names: of the retainers that are not sites, escaped
  * @retainers: the sets; those in @holdings are marked as used
+ * @no_reference: the set that stands in @holdings for pages that are neither held nor lost
+ * @page_table: likewise, for those that are page tables
  * @survey: that the scan began with, or NULL if there was no room for one
  * @paths: the holders, or NULL if there was no room to look for them
  * @moved: under ks_lock: for each handle of the scan's, the site now, or 0
@@ -60,6 +62,7 @@ struct ks_holding {
  * @unreached: how many of those an inconclusive scan could not judge
  * @judged_bytes: the sum of that in @holdings; 0 if the scan is inconclusive
  * @unjudged_bytes: all other kernel memory in use, but for ours; likewise
+ * @unreferenced_bytes: of the holdings of @no_reference
  * @passes: over all memory
  * @milliseconds: without the wait for min_age
  * @ended: by ks_now()
@@ -69,6 +72,8 @@ struct ks_findings {
 	struct ks_arena arena;
 	struct ks_labels names;
 	struct ks_retainers retainers;
+	u32 no_reference;
+	u32 page_table;
 	struct ks_survey *survey;
 	struct ks_paths *paths;
 	u32 *moved;
@@ -79,6 +84,7 @@ struct ks_findings {
 	u32 unreached;
 	s64 judged_bytes;
 	s64 unjudged_bytes;
+	s64 unreferenced_bytes;
 	u32 passes;
 	u64 milliseconds;
 	time64_t ended;
@@ -128,6 +134,12 @@ static inline u32 ks_member_handle(u32 member)
 static inline const struct ks_label *ks_member_name(const struct ks_findings *findings, u32 member)
 {
 	return ks_arena_at(&findings->arena, member >> 1);
+}
+
+static inline bool ks_holding_is_unreferenced(const struct ks_findings *findings,
+					      const struct ks_holding *holding)
+{
+	return holding->set == findings->no_reference || holding->set == findings->page_table;
 }
 
 static inline void ks_holding_add(struct ks_holding *to, const struct ks_holding *more)

@@ -33,7 +33,7 @@ static void claim_targets(struct ks_reader *reader, const unsigned long *words, 
 
 	count = ks_sift_words(reader, search->lookup, words, count);
 	for (i = 0; i < count; i++) {
-		struct ks_object *object = ks_object_at(search->lookup, reader->words[i]);
+		struct ks_object *object = ks_object_behind(search->lookup, reader->words[i]);
 
 		if (object && !ks_is_plain_number(object, reader->words[i]))
 			claim(search, object);
@@ -44,8 +44,10 @@ static void search_from(struct search *search, struct ks_object *object, u32 mar
 {
 	search->mark = mark;
 	claim(search, object);
-	while ((object = ks_heap_pop(search->reader.heap, &search->list)))
+	while ((object = ks_heap_pop(search->reader.heap, &search->list))) {
 		ks_read_object(&search->reader, object, claim_targets);
+		ks_read_descriptors(&search->reader, object, claim_targets);
+	}
 }
 
 int ks_group_lost(const struct ks_lookup *lookup)

@@ -48,6 +48,13 @@ struct ks_object {
 	};
 };
 
+/* Who else may know the pages of a site, where no scan can look. */
+enum ks_page_doubt {
+	KS_DOUBT_NONE,
+	KS_DOUBT_DEVICE,	/* or their owner, by a page of their block that the heap lacks */
+	KS_DOUBT_TABLE,
+};
+
 /**
  * struct ks_heap - what every step of a scan is given
  * @workers: who does the work
@@ -57,6 +64,8 @@ struct ks_object {
  * @objects: by address, and none overlaps another
  * @count: of @objects
  * @exempt: a bit for each site or group whose objects are held in a way that we cannot see
+ * @sampled: there was no room for all recorded objects
+ * @doubts: an &enum ks_page_doubt for each site
  */
 struct ks_heap {
 	struct ks_workers *workers;
@@ -66,6 +75,8 @@ struct ks_heap {
 	struct ks_object *objects;
 	u32 count;
 	unsigned long *exempt;
+	bool sampled;
+	u8 *doubts;
 };
 
 /* By their starts. */
@@ -81,11 +92,16 @@ static inline enum ks_kind ks_object_kind(const struct ks_object *object)
 	return ks_object_state(object) >> KS_OBJECT_KIND_SHIFT;
 }
 
-/* Whether nothing is known to hold it. Pages may be held by pfn or page table, and never are. */
+/* Whether nothing is known to hold it. */
 static inline bool ks_is_suspect(const struct ks_object *object)
 {
-	return !(ks_object_state(object) & (KS_OBJECT_SET | KS_OBJECT_SETTLED)) &&
-	       ks_object_kind(object) != KS_PAGE;
+	return !(ks_object_state(object) & (KS_OBJECT_SET | KS_OBJECT_SETTLED));
+}
+
+/* A page that is neither held nor lost. One that is %KS_OBJECT_GONE too is a page table. */
+static inline bool ks_is_unreferenced(const struct ks_object *object)
+{
+	return (ks_object_state(object) & (KS_OBJECT_SET | KS_OBJECT_SETTLED)) == KS_OBJECT_SETTLED;
 }
 
 /* No entry of the objects table looks like a group's handle: a special one has a size. */
@@ -116,6 +132,20 @@ static inline bool ks_is_exempt(const struct ks_heap *heap, const struct ks_obje
 static inline const struct ks_site *ks_entry_site(const struct ks_heap *heap, u64 entry)
 {
 	return ks_site(&heap->profile->sites, ks_entry_handle(entry));
+}
+
+/* A user page that its site has pinned or taken from shmem. */
+static inline bool ks_is_taken(const struct ks_heap *heap, const struct ks_object *object)
+{
+	return ks_object_kind(object) == KS_PAGE && ks_entry_site(heap, object->entry)->key.taken;
+}
+
+/* Whether the site of a page gives any reason not to call it lost. */
+static inline bool ks_site_is_doubted(const struct ks_heap *heap, const struct ks_object *page)
+{
+	const struct ks_site *site = ks_entry_site(heap, page->entry);
+
+	return heap->doubts[site->handle] || site->key.taken || READ_ONCE(site->for_devices);
 }
 
 /* Turn an address in the objects table into an object's start. */

@@ -14,6 +14,11 @@ static void select_objects(struct ks_heap *heap, struct ks_findings *findings)
 	ks_for_each_object(object, heap) {
 		u32 state = ks_object_state(object);
 
+		if (ks_is_unreferenced(object)) {
+			state = (u32)KS_PAGE << KS_OBJECT_KIND_SHIFT |
+				(state & KS_OBJECT_GONE ? findings->page_table : findings->no_reference);
+			atomic_set(&object->state, state);
+		}
 		if (ks_is_suspect(object)) {
 			findings->unreached++;
 		} else if (state & KS_OBJECT_SET && !(state & KS_OBJECT_GONE)) {
@@ -35,14 +40,21 @@ static bool starts_run(struct ks_heap *heap, const struct ks_object *object)
 static void weigh_recorded(const struct ks_heap *heap, const struct ks_object *object,
 			   struct ks_holding *holding)
 {
-	const struct ks_site_key *key = &ks_entry_site(heap, object->entry)->key;
+	const struct ks_site *site = ks_entry_site(heap, object->entry);
+	const struct ks_site_key *key = &site->key;
 	struct ks_amount amount = ks_entry_amount(key, object->entry);
 
+	/* The pages of a block that was split are judged as one, and counted singly. */
+	if (READ_ONCE(site->split_order))
+		amount.objects *= PFN_UP(ks_entry_size(object->entry));
 	holding->estimated = key->sample || ks_entry_shift(object->entry);
 	holding->objects = amount.objects;
 	holding->bytes = amount.bytes;
 	holding->linked = ks_object_state(object) & KS_OBJECT_LINKED ? amount.objects : 0;
-	holding->judged_bytes = key->kind == KS_PAGE ? 0 : ks_bytes(key, ks_entry_size(object->entry));
+	holding->judged_bytes = ks_bytes(key, ks_entry_size(object->entry));
+	if (key->kind == KS_PAGE &&
+	    (ks_site_is_doubted(heap, object) || ks_holding_is_unreferenced(heap->findings, holding)))
+		holding->judged_bytes = 0;
 	holding->oldest = ks_entry_age(object->entry, heap->findings->ended);
 	holding->youngest = holding->oldest;
 }
@@ -123,8 +135,11 @@ void ks_note_coverage(struct ks_findings *findings, s64 kernel_bytes)
 {
 	unsigned int i;
 
-	for (i = 0; i < findings->count; i++)
+	for (i = 0; i < findings->count; i++) {
 		findings->judged_bytes += findings->holdings[i].judged_bytes;
+		if (findings->holdings[i].set == findings->no_reference)
+			findings->unreferenced_bytes += findings->holdings[i].bytes;
+	}
 	kernel_bytes -= atomic_long_read(&ks_budget.used);
 	findings->unjudged_bytes = max(kernel_bytes - findings->judged_bytes, 0LL);
 }

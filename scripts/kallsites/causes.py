@@ -190,7 +190,8 @@ class Sorter:
         yield (LOST, *origin(self._root(entry))), LOST, entry.lost_bytes
         if isinstance(entry, Site):
             yield (LOST, *origin(entry)), ORPHANED, entry.orphaned_bytes
-            yield (LOST, *origin(entry)), UNREFERENCED, entry.unreferenced_bytes
+            yield (LOST, *origin(entry)), UNREFERENCED, \
+                entry.unreferenced_bytes - entry.page_table_bytes
         held = self._held.get((isinstance(entry, Group), entry.id), Counter())
         for at, count in held.items():
             yield at, HELD, count

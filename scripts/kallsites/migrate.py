@@ -14,7 +14,8 @@ from .text import counted
 ADDED = {"cache_title": "", "steady": "0", "thinned": "0", "missed_frees": "0", "cut_short": "",
          "held_bytes": "0", "linked_objects": "0", "lost_under": "", "holder": "",
          "holder_bytes": "0", "path": "", "pool": "", "taken": "", "unreferenced_objects": "0",
-         "unreferenced_bytes": "0", "orphaned_bytes": "0", "title": "", "allocated_bytes": "0"}
+         "unreferenced_bytes": "0", "page_table_bytes": "0",
+         "orphaned_bytes": "0", "title": "", "allocated_bytes": "0"}
 ADDED_TO_SURVEY = {"held_bytes": "0", "holder": "", "holder_bytes": "0", "path": "",
                    "likely_title": ""}
 WRAPPER = re.compile(r"(alloc|dup|asprintf)(?![a-z])")

@@ -52,6 +52,7 @@ class Site(NamedTuple):
     taken: str
     unreferenced_objects: int
     unreferenced_bytes: int
+    page_table_bytes: int
     orphaned_bytes: int
     title: str
     stack: str
@@ -73,7 +74,9 @@ class Site(NamedTuple):
     @property
     def what(self) -> str:
         """The kind of memory, in a few words."""
-        words = [self.cache_title or self.kind, f"in {self.context}" * (self.context != "task"),
+        words = [self.cache_title or self.kind, f"({self.taken})" * bool(self.taken),
+                 f"({self.pool} pool)" * bool(self.pool),
+                 f"in {self.context}" * (self.context != "task"),
                  f"for {self.owner}" * bool(self.owner)]
         return " ".join(filter(None, words))
 

@@ -12,7 +12,7 @@ FILES = "/sys/kernel/debug/kallsites"
 SETTINGS = "/sys/module/kallsites/parameters"
 TEXT_COLUMNS = {"kind", "cache", "module", "context", "owner", "ages",
                 "lifetimes", "retainers", "stack", "cut_short", "cache_title", "lost_under",
-                "title", "holder", "path"}
+                "title", "holder", "path", "pool", "taken"}
 
 
 @functools.cache

@@ -82,6 +82,7 @@ def with_hook_on(vm, function, instead):
      "a page for the page cache still counted"),
     ("replace_page_cache_folio", "vmalloc_to_pfn", "page",
      "a replacement in the page cache still counted"),
+    ("pin_user_pages_remote", "vmalloc_to_pfn", "page", "a remote pin was not seen"),
     # No hook, but a wrapper that stacks must leave out. The kernel's unwinder does no better.
     ("__vmalloc_node", "no_such", "vmalloc", "vmalloc got the wrong stack"),
     ("split_page", "no_such", "page", "cannot attach to no_such")])

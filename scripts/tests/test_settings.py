@@ -33,6 +33,7 @@ VALUES = {
     "depth_rules": ["vfs_read:3", "vfs_read", "vfs_read:0", "vfs_read:65", ":3", "f:x"],
     "recursion_rules": ["vfs_read:1", "vfs_read", "vfs_read:65"],
     "groups": ["[ext4],a+b", "[ext4", "a++b", MANY],
+    "pools": ["a:arg1+8:b:arg2", "a:8:b", "a:arg7:b:arg1", "a:8:b:arg1,"],
 }
 CONTROLS = [f"{FILES}/control", f"{SETTINGS}/control"]
 

@@ -31,6 +31,7 @@ VALUES = {
     "depth_rules": ["", "torture_*:2,vfs_write:64", "*:1"],
     "recursion_rules": ["", "*:1,a:0"],
     "groups": ["", "[kallsites_torture],vfs_write+ksys_write", "*"],
+    "pools": ["", "a:4K:b:arg1,c:arg2+8:d:arg6"],
 }
 RANGES = {"depth": (1, 64), "interval": (1, 86400), "min_age": (1, 3600),
           "max_retainers": (1, 32), "listed": (0, 1000000), "recursion": (0, 64)}

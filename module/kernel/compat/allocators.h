@@ -56,6 +56,30 @@ typedef struct folio *(ks_migration_t)(struct folio *, unsigned long);
 typedef struct page *(ks_migration_t)(struct page *, unsigned long);
 #endif
 
+/* Until 6.5, two of the functions that pin user pages can list their areas too. */
+#ifdef KS_HAVE_PIN_VMAS
+#define KS_PIN_PARAMS		unsigned long, unsigned long, unsigned int, struct page **, \
+				struct vm_area_struct **
+#define ks_pin_pages(...)	pin_user_pages(__VA_ARGS__, NULL)
+#define ks_pin_remote(...)	pin_user_pages_remote(__VA_ARGS__, NULL, NULL)
+#else
+#define KS_PIN_PARAMS		unsigned long, unsigned long, unsigned int, struct page **
+#define ks_pin_pages(...)	pin_user_pages(__VA_ARGS__)
+#define ks_pin_remote(...)	pin_user_pages_remote(__VA_ARGS__, NULL)
+#endif
+
+/* 6.11 added memfd_pin_folios(), which is of no use without memfds. */
+#if defined(KS_HAVE_MEMFD_PIN) && defined(CONFIG_MEMFD_CREATE)
+#define KS_MEMFD_PINS
+#endif
+
+/* Later kernels give the flags of a shmem file a type. */
+#ifdef KS_HAVE_SHMEM_VMA_FLAGS
+#define KS_SHMEM_NORESERVE	mk_vma_flags(VMA_NORESERVE_BIT)
+#else
+#define KS_SHMEM_NORESERVE	VM_NORESERVE
+#endif
+
 /* For the tests: kmem_cache_alloc_bulk() returns with interrupts on, whatever it found. */
 #define KS_BULK_ENABLES_IRQS (KS_RELEASE <= 601)
 

@@ -35,6 +35,25 @@ static bool compound_is_mapped(struct page *head)
 }
 #endif
 
+#ifdef KS_HAVE_FOLIO_PINCOUNT
+#define compound_pins(head)		atomic_read(&((struct folio *)(head))->_pincount)
+#else
+#define compound_pins(head)		atomic_read(compound_pincount_ptr(head))
+#endif
+
+/* Before 6.10 no field has their number. */
+#ifdef KS_HAVE_LARGE_MAPCOUNT
+#define compound_mappings(head)		(atomic_read(&((struct folio *)(head))->_large_mapcount) + 1)
+#else
+#define compound_mappings(head)		((void)(head), 0)
+#endif
+
+#ifdef KS_HAVE_DENTRY_UNION
+#define dentry_of_alias(link)		hlist_entry_safe(link, struct dentry, d_u.d_alias)
+#else
+#define dentry_of_alias(link)		hlist_entry_safe(link, struct dentry, d_alias)
+#endif
+
 static bool is_in_page_pool(const struct page *head)
 {
 #if defined(PP_MAGIC_MASK)
@@ -105,6 +124,81 @@ enum ks_ram_kind ks_block_kind(struct page *page, unsigned long *pages)
 {
 	/* The page is not ours, and can change at any time. */
 	return data_race(describe(page, pages));
+}
+
+bool ks_is_user_page(struct page *head)
+{
+	unsigned long pages;
+
+	if (is_zone_device_page(head))
+		return false;
+	switch (ks_block_kind(head, &pages)) {
+	case KS_RAM_USER:
+	case KS_RAM_PAGE_CACHE:
+	case KS_RAM_SHMEM:
+	case KS_RAM_HUGETLB:
+	case KS_RAM_PINNED:
+	case KS_RAM_ORPHANED:
+		return true;
+	default:
+		return false;
+	}
+}
+
+static bool is_orphaned(struct page *head)
+{
+	enum ks_ram_kind kind = kind_of(head);
+
+	if (kind == KS_RAM_HUGETLB && page_ref_count(head))
+		kind = user_kind(head, ks_page_flags(head), (unsigned long)head->mapping);
+	return kind == KS_RAM_ORPHANED;
+}
+
+bool ks_is_orphaned(struct page *head)
+{
+	/* The page is not ours. */
+	return data_race(is_orphaned(head));
+}
+
+static int mappings_of(struct page *head)
+{
+	return PageHead(head) ? compound_mappings(head) : atomic_read(&head->_mapcount) + 1;
+}
+
+unsigned int ks_pins(struct page *head)
+{
+	if (PageHead(head))
+		return max(compound_pins(head), 0);
+	return max(page_ref_count(head) - mappings_of(head), 0) / GUP_PIN_COUNTING_BIAS;
+}
+
+static int extra_references(struct page *head)
+{
+	unsigned long mapping = (unsigned long)head->mapping;
+	int extra = page_ref_count(head) - mappings_of(head);
+
+	if (!mapping || mapping & MAPPING_ANON)
+		return extra;
+	/* A file has one for each page, and a batch has one on the way to an LRU list. */
+	return extra - compound_nr(head) - !(ks_page_flags(head) & BIT(PG_lru));
+}
+
+int ks_extra_references(struct page *head)
+{
+	/* The page is not ours. */
+	return data_race(extra_references(head));
+}
+
+/* Such a file is on a mount that no user sees, and has one dentry for life. So has a memfd. */
+bool ks_is_driver_file(const struct address_space *mapping)
+{
+	const struct inode *inode = mapping->host;
+	const struct dentry *dentry;
+
+	if (!(inode->i_sb->s_flags & SB_KERNMOUNT) || inode->i_nlink)
+		return false;
+	dentry = dentry_of_alias(READ_ONCE(inode->i_dentry.first));
+	return dentry && !str_has_prefix((const char *)dentry->d_name.name, "memfd:");
 }
 
 /* This includes the kmallocs that are too large for a slab. */

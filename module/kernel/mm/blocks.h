@@ -37,6 +37,15 @@ enum ks_ram_kind {
 /* With preemption off. @pages gets the number of pages from @page to the end of its block. */
 enum ks_ram_kind ks_block_kind(struct page *page, unsigned long *pages);
 
+/* These take the head of a user page or of page cache, which may change at any time. */
+bool ks_is_user_page(struct page *head);
+bool ks_is_orphaned(struct page *head);
+unsigned int ks_pins(struct page *head);
+/* The references that neither its file nor a page table has. May be too high, but not too low. */
+int ks_extra_references(struct page *head);
+/* Whether the shmem file, to which the caller has a reference, is one that a driver made. */
+bool ks_is_driver_file(const struct address_space *mapping);
+
 /* What the kernel counts of the pages that bear no mark, in bytes. */
 s64 ks_counted_slab(void);
 s64 ks_counted_stacks(void);

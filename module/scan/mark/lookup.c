@@ -70,9 +70,11 @@ static void enter(struct ks_lookup *lookup, const struct ks_object *object)
 
 	widen(kind == KS_PERCPU ? &lookup->percpu_pointers : &lookup->pointers, object->start,
 	      object->end);
-	if (kind == KS_PAGE)
+	if (kind == KS_PAGE) {
+		widen(&lookup->frames, ks_pfn_of(object->start), ks_pfn_of(object->end - 1) + 1);
 		widen(&lookup->page_pointers, (unsigned long)virt_to_page((void *)object->start),
 		      (unsigned long)(virt_to_page((void *)object->end - 1) + 1));
+	}
 
 	for (key = key_of(object->start); key <= key_of(object->end - 1); key++) {
 		struct ks_granule *granule = slot_of(lookup, key);
@@ -112,4 +114,24 @@ struct ks_object *ks_object_at(const struct ks_lookup *lookup, unsigned long poi
 		return NULL;
 	object = ks_heap_search(lookup->heap, granule->first, granule->last, pointer);
 	return pointer >= object->start && pointer < object->end ? object : NULL;
+}
+
+struct ks_object *ks_page_at(const struct ks_lookup *lookup, unsigned long pointer)
+{
+	struct ks_object *object = ks_object_at(lookup, pointer);
+
+	return object && ks_object_kind(object) == KS_PAGE ? object : NULL;
+}
+
+struct ks_object *ks_object_behind(const struct ks_lookup *lookup, unsigned long word)
+{
+	struct ks_object *page;
+	unsigned long offset;
+
+	if (!ks_within(&lookup->page_pointers, word))
+		return ks_object_at(lookup, word);
+	offset = (word - lookup->page_pointers.start) % sizeof(struct page);
+	page = ks_page_at(lookup, ks_page_address(word - offset));
+	/* Owners link their pages through the struct page, but a user page is on an LRU list. */
+	return page && offset >= sizeof(long) && ks_is_taken(lookup->heap, page) ? NULL : page;
 }

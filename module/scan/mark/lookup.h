@@ -15,6 +15,7 @@
  * @pointers: covers all but the per-CPU objects
  * @percpu_pointers: covers those
  * @page_pointers: covers the struct pages of the objects that are pages
+ * @frames: covers their frame numbers
  * @granules: private
  * @bits: private: the log2 of their number
  */
@@ -23,6 +24,7 @@ struct ks_lookup {
 	struct ks_span pointers;
 	struct ks_span percpu_pointers;
 	struct ks_span page_pointers;
+	struct ks_span frames;
 	struct ks_granule *granules;
 	unsigned int bits;
 };
@@ -33,5 +35,9 @@ unsigned long ks_lookup_max_bytes(const struct ks_ram *ram);
 int ks_lookup_build(struct ks_lookup *lookup, struct ks_heap *heap);
 /* The object that @pointer points into, or NULL. It may miss settled ones. */
 struct ks_object *ks_object_at(const struct ks_lookup *lookup, unsigned long pointer);
+/* Likewise, but only a page. */
+struct ks_object *ks_page_at(const struct ks_lookup *lookup, unsigned long pointer);
+/* For a word of ks_sift_words(), which may also point into a struct page. */
+struct ks_object *ks_object_behind(const struct ks_lookup *lookup, unsigned long word);
 
 #endif /* KS_SCAN_LOOKUP_H */

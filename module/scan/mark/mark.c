@@ -27,6 +27,8 @@ int ks_marking_init(struct ks_marking *marking, struct ks_heap *heap, struct ks_
 		marking->markers[id].namer.names = &marking->names;
 	}
 	marking->names.untracked = ks_named_set(&marking->markers->namer, KS_UNTRACKED);
+	findings->no_reference = ks_named_set(&marking->markers->namer, "(no reference found)");
+	findings->page_table = ks_named_set(&marking->markers->namer, "(a page table)");
 	return workers->err;
 }
 
@@ -78,10 +80,9 @@ void ks_mark(struct ks_marker *marker, struct ks_object *object, unsigned long p
 		return;
 
 	source->linked |= same_site;
-	more = same_site ? source->held_by : ks_source_set(&marker->namer, source, address);
-	/* The source is a page that nothing was seen to hold. */
-	if (!more)
-		return;
+	/* A page that nothing was seen to hold has no set to pass along. */
+	more = same_site && source->held_by ? source->held_by :
+					      ks_source_set(&marker->namer, source, address);
 	do {
 		set = ks_join_sets(&marker->namer, old & KS_OBJECT_SET, more);
 		if (set == (old & KS_OBJECT_SET))
@@ -98,17 +99,6 @@ void ks_mark(struct ks_marker *marker, struct ks_object *object, unsigned long p
 		ks_heap_push(marker->reader.heap, &marker->list, object);
 }
 
-/* The tracked page that @page is the struct page of. Those in the memmap only list pages. */
-static struct ks_object *page_at(const struct ks_marker *marker, unsigned long page)
-{
-	struct ks_object *object;
-
-	if (marker->source.kind == KS_FROM_MEMMAP || !ks_is_page_pointer(marker->reader.heap->ram, page))
-		return NULL;
-	object = ks_object_at(&marker->marking->lookup, ks_page_address(page));
-	return object && ks_object_kind(object) == KS_PAGE ? object : NULL;
-}
-
 void ks_mark_words(struct ks_reader *reader, const unsigned long *words, unsigned int count,
 		   unsigned long address)
 {
@@ -123,9 +113,8 @@ void ks_mark_words(struct ks_reader *reader, const unsigned long *words, unsigne
 
 		if (ks_within(&marker->source.self, pointer))
 			continue;
-		object = ks_within(&lookup->page_pointers, pointer) ? page_at(marker, pointer) :
-								      ks_object_at(lookup, pointer);
-		if (object)
+		object = ks_object_behind(lookup, pointer);
+		if (object && !ks_within(&marker->source.self, object->start))
 			ks_mark(marker, object, pointer, address + at * sizeof(long), words + at);
 	}
 	if (marker->marking->thorough && marker->source.kind != KS_FROM_MEMMAP)
@@ -145,6 +134,7 @@ static void visit(struct ks_marker *marker, struct ks_object *object, u32 queue)
 	source->handle = ks_object_handle(object);
 	source->held_by = state & KS_OBJECT_SET;
 	ks_read_object(&marker->reader, object, ks_mark_words);
+	ks_read_descriptors(&marker->reader, object, ks_mark_words);
 	atomic_or(source->linked ? KS_OBJECT_LINKED : KS_OBJECT_LEAF, &object->state);
 }
 
@@ -174,4 +164,9 @@ int ks_propagate(struct ks_marking *marking)
 void ks_mark_held(struct ks_marking *marking, struct ks_object *object)
 {
 	atomic_or(marking->names.untracked | KS_OBJECT_DUE, &object->state);
+}
+
+void ks_mark_unreferenced(struct ks_object *page)
+{
+	atomic_or(KS_OBJECT_SETTLED | KS_OBJECT_DUE, &page->state);
 }

@@ -33,6 +33,17 @@ struct ks_marker {
 	unsigned long last_end;
 };
 
+/*
+ * The ways in which some number may stand for a page. An owner keeps to one, and chance is spread
+ * over all. Those of frame numbers come in threes, by where the number is; see numbers.c.
+ */
+enum ks_sign {
+	KS_SIGN_ADDRESS,
+	KS_SIGN_WORD,
+	KS_SIGN_HALF = KS_SIGN_WORD + 3,
+	KS_SIGNS = KS_SIGN_HALF + 3,
+};
+
 /**
  * struct ks_marking - what all workers share
  * @heap: the objects to mark
@@ -40,6 +51,7 @@ struct ks_marker {
  * @stale: memory whose pointers do not count
  * @names: of the retainers
  * @thorough: references in disguise count too
+ * @signs: for each object, a bit for each &enum ks_sign; NULL until a page is a suspect
  * @markers: one for each worker
  */
 struct ks_marking {
@@ -48,6 +60,7 @@ struct ks_marking {
 	struct ks_stale stale;
 	struct ks_names names;
 	bool thorough;
+	unsigned long *signs;
 	struct ks_marker *markers;
 };
 
@@ -63,11 +76,39 @@ void ks_mark(struct ks_marker *marker, struct ks_object *object, unsigned long p
 /* disguised.c: mark what the words refer to in other ways than by aligned pointers. */
 void ks_mark_disguised(struct ks_marker *marker, const unsigned long *words, unsigned int count,
 		       unsigned long address);
+/* numbers.c: note the pages that words may stand for. The reader has a copy of these. */
+void ks_note_numbers(struct ks_marker *marker, const unsigned long *words, unsigned int count);
+/* The same for words that are read for nothing else. */
+ks_read_t ks_read_numbers;
 
 /* Count a suspect as held by untracked memory. ks_propagate() must follow. */
 void ks_mark_held(struct ks_marking *marking, struct ks_object *object);
+/* Likewise, count a page as neither held nor lost, so that it is a root. */
+void ks_mark_unreferenced(struct ks_object *page);
 /* Read every object that has been reached, and all that they reach. */
 int ks_propagate(struct ks_marking *marking);
+
+/*
+ * A physical address or a frame number looks like any number. When a leak fills much of RAM, some
+ * counter passes for one in every pass, and no pass would be the last. A real one stays put, so
+ * one look will do.
+ */
+static inline bool ks_numbers_count(const struct ks_marking *marking)
+{
+	return marking->heap->findings->passes == 2;
+}
+
+static inline bool ks_has_sign(const struct ks_marking *marking, const struct ks_object *page,
+			       enum ks_sign sign)
+{
+	return test_bit((page - marking->heap->objects) * KS_SIGNS + sign, marking->signs);
+}
+
+static inline void ks_note_sign(struct ks_marking *marking, const struct ks_object *page, enum ks_sign sign)
+{
+	if (!ks_has_sign(marking, page, sign))
+		set_bit((page - marking->heap->objects) * KS_SIGNS + sign, marking->signs);
+}
 
 static inline void ks_set_source(struct ks_marker *marker, enum ks_source_kind kind)
 {

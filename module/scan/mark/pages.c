@@ -5,6 +5,7 @@
 #include <linux/memory_hotplug.h>
 #include <linux/uaccess.h>
 
+#include "kernel/mm/frames.h"
 #include "kernel/mm/hidden.h"
 #include "pages.h"
 
@@ -44,6 +45,7 @@ static void copy_page_state(unsigned long pfn, struct page_copy *seen)
 		seen->order = 0;
 	if (copy_from_kernel_nofault(seen->pages, page, seen->descriptors * sizeof(*page)))
 		seen->descriptors = 0;
+	ks_forget_lru(seen->pages);
 }
 
 /* Whatever the objects table says, an object in a free slot is not lost. */
@@ -79,6 +81,16 @@ static unsigned long read_slab(struct ks_marker *marker, const struct ks_slab *s
 	return free;
 }
 
+/* The struct page of a tracked page is read with that page, and is no root. */
+static bool is_read_later(const struct ks_marker *marker, unsigned long pfn, const struct page_copy *seen)
+{
+	const struct ks_lookup *lookup = &marker->marking->lookup;
+
+	return seen->use != KS_USE_SLAB && seen->descriptors == 1 &&
+	       !(ks_page_flags(seen->pages) & BIT(PG_lru)) && ks_within(&lookup->frames, pfn) &&
+	       ks_page_at(lookup, (unsigned long)__va(PFN_PHYS(pfn)));
+}
+
 /* Returns the number of pages that it has dealt with, and adds to @bytes what is in use. */
 static unsigned long read_page(struct ks_marker *marker, struct ks_slab *slab, unsigned long pfn,
 			       bool skipped, u64 *bytes)
@@ -94,7 +106,7 @@ static unsigned long read_page(struct ks_marker *marker, struct ks_slab *slab, u
 		return BIT(seen.order);
 
 	block.bytes = PAGE_SIZE << seen.order;
-	if (seen.descriptors) {
+	if (seen.descriptors && !is_read_later(marker, pfn, &seen)) {
 		ks_set_source(marker, KS_FROM_MEMMAP);
 		/* A pointer into the block itself is a slab's list of free slots, or was. */
 		marker->source.self = block;
@@ -113,6 +125,8 @@ static unsigned long read_page(struct ks_marker *marker, struct ks_slab *slab, u
 		*bytes += PAGE_SIZE;
 	if (seen.use != KS_USE_FOREIGN && !skipped)
 		ks_read_gaps(&marker->reader, block.start, block.start + PAGE_SIZE, ks_mark_words);
+	else if (seen.page_table)
+		ks_read_numbers(&marker->reader, (void *)block.start, KS_PAGE_WORDS, block.start);
 	else if (marker->marking->thorough && seen.descriptors &&
 		 ks_is_directory_page(marker->reader.heap->ram, seen.pages))
 		ks_mark_words(&marker->reader, (void *)block.start, KS_PAGE_WORDS, block.start);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "pass.h"
+#include "scan/scan.h"
 
 int ks_passes_init(struct ks_passes *passes, struct ks_heap *heap, struct ks_findings *findings)
 {
@@ -8,7 +9,7 @@ int ks_passes_init(struct ks_passes *passes, struct ks_heap *heap, struct ks_fin
 	       ks_page_walk_init(&passes->pages, &passes->marking);
 }
 
-/* Pages are roots. So is what an earlier pass reached, which needs no more retainers. */
+/* What an earlier pass reached is a root, and needs no more retainers. */
 static int prepare_objects(struct ks_passes *passes)
 {
 	u32 root = KS_OBJECT_DUE | (passes->findings->passes > 1 ? KS_OBJECT_SETTLED : 0);
@@ -32,7 +33,10 @@ static void skip(const void *memory, size_t bytes, void *walk)
 	ks_page_walk_skip(walk, (unsigned long)memory, (unsigned long)memory + bytes);
 }
 
-/* The scan's memory is full of addresses, and some of the tables point to code. */
+/*
+ * The scan's memory is full of addresses, and some of the tables point to code. The names
+ * and sets of findings are numbered through, which would pass for frame numbers.
+ */
 void ks_skip_own_memory(struct ks_page_walk *walk, const struct ks_heap *heap)
 {
 	struct ks_pool_block *block;
@@ -40,6 +44,10 @@ void ks_skip_own_memory(struct ks_page_walk *walk, const struct ks_heap *heap)
 	list_for_each_entry(block, &heap->workers->pool->blocks, link)
 		skip(block, block->bytes, walk);
 	ks_profile_walk_memory(heap->profile, skip, walk);
+	ks_arena_walk(&heap->findings->arena, skip, walk);
+	guard(mutex)(&ks_lock);
+	if (ks_last_scan.findings)
+		ks_arena_walk(&ks_last_scan.findings->arena, skip, walk);
 }
 
 int ks_run_pass(struct ks_passes *passes)
@@ -53,6 +61,11 @@ int ks_run_pass(struct ks_passes *passes)
 	err = prepare_objects(passes) ?: ks_lookup_build(&marking->lookup, heap) ?:
 	      ks_regions_find(&passes->regions, &passes->pages) ?:
 	      ks_stale_find(&marking->stale, heap, &passes->regions.static_percpu);
+	if (!err && ks_numbers_count(marking) && marking->lookup.frames.bytes) {
+		marking->signs = ks_workers_alloc(heap->workers, BITS_TO_LONGS(heap->count * KS_SIGNS),
+						  sizeof(long));
+		err = heap->workers->err;
+	}
 	if (err)
 		return err;
 	ks_skip_own_memory(&passes->pages, heap);

@@ -2,6 +2,7 @@
 #include <linux/kasan.h>
 #include <linux/uaccess.h>
 
+#include "kernel/mm/frames.h"
 #include "read.h"
 
 /* The scan's innermost loop. No sanitizer sees the loads, and a fault just ends it. */
@@ -105,4 +106,15 @@ void ks_read_object(struct ks_reader *reader, const struct ks_object *object, ks
 		reader->shift = per_cpu_offset(cpu);
 		ks_read_range(reader, object->start, object->end, read);
 	}
+}
+
+void ks_read_descriptors(struct ks_reader *reader, const struct ks_object *object, ks_read_t *read)
+{
+	unsigned long at = object->start;
+	struct page copy;
+
+	if (ks_object_kind(object) != KS_PAGE)
+		return;
+	for (; at < object->end && ks_copy_descriptor(ks_pfn_of(at), &copy); at += PAGE_SIZE)
+		read(reader, (unsigned long *)&copy, sizeof(copy) / sizeof(long), at);
 }

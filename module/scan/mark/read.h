@@ -29,6 +29,8 @@ void ks_read_range(struct ks_reader *reader, unsigned long start, unsigned long 
 void ks_read_gaps(struct ks_reader *reader, unsigned long start, unsigned long end, ks_read_t *read);
 /* Every CPU's copy of a per-CPU object. This sets the reader's shift. */
 void ks_read_object(struct ks_reader *reader, const struct ks_object *object, ks_read_t *read);
+/* After that: the struct pages of an object that is a page, whose fields its owner may use. */
+void ks_read_descriptors(struct ks_reader *reader, const struct ks_object *object, ks_read_t *read);
 
 /* For a ks_read_t. These stop at a fault, and return how many words they have left the reader. */
 unsigned int ks_copy_words(struct ks_reader *reader, const unsigned long *words, unsigned int count);
