@@ -29,7 +29,7 @@ PER_CPU = "(per-CPU)"
 SINGLE_VARIABLE_BYTES = 64
 POINTER_BYTES = 8
 
-Key = tuple[str, str, int, str, str]
+Key = tuple[str, str, int, str, str, str]
 
 
 @dataclass(eq=False)
@@ -63,6 +63,16 @@ class Delta:
         return max(self.rise("lost_objects"), 0)
 
     @property
+    def orphaned(self) -> int:
+        """Bytes of taken pages that have come to outlive their file or process."""
+        return max(self.rise("orphaned_bytes"), 0)
+
+    @property
+    def unreferenced(self) -> int:
+        """Bytes of new pages that only a device can know. Page tables are of no interest."""
+        return max(self.rise("unreferenced_bytes") - self.rise("page_table_bytes"), 0)
+
+    @property
     def estimated(self) -> bool:
         """Whether some of the run's objects may not be on the books."""
         return bool(self.was("estimated") or self.now("estimated") or self.rise("thinned"))
@@ -88,7 +98,7 @@ def compare(before: Snapshot, after: Snapshot,
             wanted: Callable[[Site], object]) -> dict[Key, Delta]:
     """The stacks for which any site of `after` is `wanted`."""
     def key(site: Site) -> Key:
-        return (site.kind, site.cache, site.reclaimable, site.context,
+        return (site.kind, site.cache, site.reclaimable, site.taken, site.context,
                 site.stack.replace(frames.UNLOADED, ""))
 
     found = {key(site): Delta() for site in after.sites if wanted(site)}
@@ -119,8 +129,9 @@ def kernel_keeps(site: Site, module: str) -> bool:
 class Holders:
     """Tells by what holds a site's objects whether there can be more of them."""
 
-    def __init__(self, module: str) -> None:
+    def __init__(self, module: str, sites: list[Site]) -> None:
         self._module = module
+        self._sites = {f"site {site.id}": site for site in sites}
         self._size = functools.cache(Variables().size)
         # By the retainer name of a site that is a cache: its number of objects.
         self._caches: dict[str, int] = {}
@@ -161,12 +172,23 @@ class Holders:
             (own if module and module in makers else others).append(size)
         return delta.now("live_objects") == 1 and own == [POINTER_BYTES] and bool(others)
 
+    def _is_for_others(self, delta: Delta) -> bool:
+        """The module only made a pool grow: every holder of these pages is known, and another's."""
+        def is_other(name: str) -> bool:
+            site = self._sites.get(name)
+            return f" [{self._module}]" not in site.stack if site else name == PER_CPU
+
+        holders = [name for name in delta.holders if not name.startswith("stack of ")]
+        return bool(self._module and delta.site.pool and delta.site.kind == "page" and holders
+                    and all(map(is_other, holders)))
+
     def one_time_caches(self, suspects: list[Delta]) -> list[Delta]:
         waiting = [delta for delta in suspects if self._is_foreign(delta)
-                   and not delta.now("lost_objects") and not delta.estimated]
+                   and not (delta.now("lost_objects") or delta.estimated or delta.site.taken)]
         caches = []
         # What only a cache holds is a cache too, so repeat until none is added.
-        while found := [d for d in waiting if self._has_one_place(d) or self._is_singleton(d)]:
+        while found := [d for d in waiting if self._has_one_place(d) or self._is_singleton(d)
+                        or self._is_for_others(d)]:
             caches += found
             waiting = [delta for delta in waiting if delta not in found]
             self._caches |= {f"site {s.id}": s.live_objects for d in found for s in d.after}
@@ -177,5 +199,5 @@ class Holders:
         # Stacks, and per-CPU arrays of free objects, are full of stale pointers.
         stale = [name for name in delta.holders if name.startswith("stack of ")
                  or name == PER_CPU and delta.site.kind != "page"]
-        return bool(delta.lost or not self._is_foreign(delta) or delta.now("linked_objects")
-                    or scanned and stale == delta.holders)
+        return bool(delta.lost or delta.site.taken or not self._is_foreign(delta)
+                    or delta.now("linked_objects") or scanned and stale == delta.holders)

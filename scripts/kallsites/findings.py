@@ -17,11 +17,13 @@ REPEAT = "--repeat 3 shows whether they grow"
 
 
 def objects_of(delta: Delta) -> int:
-    return max(delta.lost, delta.rise("live_objects") * delta.stayed)
+    return max(delta.lost, delta.rise("live_objects") * (delta.stayed or bool(delta.orphaned)),
+               delta.rise("unreferenced_objects") * bool(delta.unreferenced))
 
 
 def bytes_of(delta: Delta) -> int:
-    return max(delta.rise("lost_bytes"), delta.rise("live_bytes") * delta.stayed)
+    return max(delta.rise("lost_bytes"), delta.rise("live_bytes") * delta.stayed, delta.orphaned,
+               delta.unreferenced)
 
 
 def amount(deltas: list[Delta]) -> str:
@@ -38,7 +40,7 @@ class Findings:
     def __init__(self, before: Snapshot, after: Snapshot, left: list[Delta], module: str,
                  rounds: int, rules: list[Rule]) -> None:
         self.after, self.module, self.rounds = after, module, rounds
-        holders = evidence.Holders(module)
+        holders = evidence.Holders(module, after.sites)
         self.caches = holders.one_time_caches(left)
         suspects = sorted((d for d in left if d not in self.caches), key=bytes_of, reverse=True)
         self.unused = [rule for rule in rules if not any(rule.matches(d.site) for d in suspects)]
@@ -63,6 +65,8 @@ class Findings:
     def doubt(before: Snapshot, delta: Delta) -> str:
         if delta.is_noise("lost_objects" if delta.lost else "live_objects"):
             return "its figures are estimates; raise max_memory with --set"
+        if not (delta.lost or delta.orphaned or delta.stayed):
+            return f"a device may know the pages to which no reference was found; {REPEAT}"
         if not delta.lost and delta.rise("missed_frees") > 0:
             return "some of its frees went unseen"
         if before.facts["scan"].startswith("inconclusive") and delta.lost \
@@ -81,7 +85,7 @@ class Findings:
     def may_be_caches(self) -> bool:
         """Not what is lost, nor what a module that has gone allocated itself."""
         return not self.rounds and not any(
-            d.lost or frames.parse(d.site.frames[0]).unloaded
+            d.lost or d.orphaned or frames.parse(d.site.frames[0]).unloaded
             and not evidence.inner_functions(d.site, self.module) for d in self.leaks)
 
     def excused(self) -> list[str]:
@@ -108,6 +112,10 @@ class Findings:
         def state(delta: Delta) -> str:
             if delta.lost:
                 return f"{about(delta.estimated)}{delta.lost:,} unreachable"
+            if delta.orphaned:
+                return f"{about(delta.estimated)}{size(delta.orphaned)} orphaned"
+            if delta.unreferenced and not delta.holders:
+                return "no reference found"
             names = [f"{name} ({sites[name].title})" if name in sites else name
                      for name in delta.holders]
             if not names:

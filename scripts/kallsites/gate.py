@@ -68,8 +68,14 @@ class Gate:
 
     def lost(self, before: Snapshot, after: Snapshot) -> Deltas:
         """Of any code: a reference that the module never dropped leaves another's object lost."""
-        found = evidence.compare(before, after, lambda site: site.lost_objects)
-        return {key: delta for key, delta in found.items() if delta.lost}
+        found = evidence.compare(before, after, lambda s: s.lost_objects or s.orphaned_bytes)
+        return {key: delta for key, delta in found.items() if delta.lost or delta.orphaned}
+
+    def unreferenced(self, before: Snapshot, after: Snapshot) -> Deltas:
+        """Under --module, its own pages are judged by whether they stay, and no others are."""
+        found = evidence.compare(before, after, lambda site: site.unreferenced_bytes
+                                 and not (self.module or site.taken))
+        return {key: delta for key, delta in found.items() if delta.unreferenced and delta.grew}
 
     def settle(self, suspects: Callable[[Snapshot], Deltas],
                scan: bool = False) -> tuple[Snapshot, Deltas]:
@@ -129,6 +135,8 @@ class Gate:
         # The suspects have had their time, so one scan is enough to describe them.
         after, _ = self.settle(lambda now: {} if kept else self.lost(before, now), scan=True)
         left = self.lost(before, after)
+        if not self.options.repeat:
+            left = self.unreferenced(before, after) | left
         for key, delta in (self.grown(before, after) if kept else {}).items():
             if key in kept:
                 left.setdefault(key, delta).stayed = True

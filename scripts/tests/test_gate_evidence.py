@@ -3,7 +3,7 @@
 
 import pytest
 
-from command_kit import call, site, tsv
+from command_kit import COLUMNS, FACTS, call, site, table, tsv
 from kallsites import Error, evidence, gate, live, session, suppressions, variables
 from kallsites.findings import Findings
 from kallsites.gate import Verdict
@@ -20,6 +20,7 @@ ffff2018 b core_list\t[core]
 ffff2028 b nic_buffer\t[nic]
 ffff2030 b last
 """
+WITH_PAGES = dict(pool="", taken="", orphaned_bytes=0, **COLUMNS)
 USED = site("probe@nic", 0, allocs=9)
 
 
@@ -39,7 +40,8 @@ def judge(monkeypatch, tmp_path):
     monkeypatch.setattr(live, "command", lambda word: None)
 
     def run(after, before=(), rules="", **facts):
-        snapshots = [parse(tsv([*after, USED], **facts)), parse(tsv(before))]
+        snapshots = [parse(table("sites", WITH_PAGES, [*after, USED], FACTS, facts)),
+                     parse(tsv(before))]
         monkeypatch.setattr(live, "snapshot", lambda survey: snapshots[-1])
         monkeypatch.setattr(session, "execute", lambda command: snapshots.pop())
         (tmp_path / "rules").write_text(rules)
@@ -67,6 +69,15 @@ CASES = {
     "a chain": (Verdict.INCONCLUSIVE, [theirs(2, retainers="one_pointer")]),
     "an unknown holder": (Verdict.INCONCLUSIVE, [theirs(retainers="untracked")]),
     "a stale per-CPU pointer": (Verdict.LEAK, [theirs(retainers="(per-CPU)")]),
+    "a pool's page that others hold": (Verdict.CLEAN, [
+        theirs(5, kind="page", cache="", pool="page_frag", retainers="site 2"),
+        site("alloc_skb,sendmsg", 5, retainers="table")]),
+    "a pool's page that the driver holds": (Verdict.LEAK, [
+        theirs(5, kind="page", cache="", pool="page_frag", retainers="nic_buffer [nic]")]),
+    "shmem that a helper took for the driver": (Verdict.LEAK, [
+        theirs(kind="page", cache="", taken="shmem", retainers="one_pointer")]),
+    "other code's, orphaned": (Verdict.LEAK, [
+        site("pin,ioctl", 1, kind="page", cache="", taken="pinned", orphaned_bytes=64)]),
     "thinned dentries": (Verdict.CLEAN, [
         site("d_alloc,lookup", 9000, allocs=9000, reclaimable=1, estimated=1, thinned=8),
         theirs(80, reclaimable=1, estimated=1, thinned=8)]),
