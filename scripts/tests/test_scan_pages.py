@@ -51,10 +51,10 @@ def test_dropped_pages_are_lost_and_no_others(boot):
     assert child.lost_objects >= 180 and child.lost_under.startswith(f"{parent.id}:")
 
     for name in (*BY_VARIABLE, *BY_NUMBER):
-        site, = called(found.sites, name)
-        assert site.held_bytes == site.live_bytes >= 200 * PAGE, name
+        sites = called(found.sites, name)
+        assert total(sites, "held_bytes") == total(sites) >= 200 * PAGE, name
         if name in BY_VARIABLE:
-            assert f"pages_{BY_VARIABLE[name]}{OURS}" in site.retainers.split(";"), name
+            assert all(f"pages_{BY_VARIABLE[name]}{OURS}" in s.retainers for s in sites), name
 
     mapped, = called(found.sites, "for_device")
     coherent, = through(found.sites, "coherent")
