@@ -92,7 +92,8 @@ static unsigned long mapped_pfn(unsigned long address)
 	/* The page tables are not freed before every CPU has flushed its TLB. */
 	scoped_guard(irqsave)
 		page = ks_mapped_page(address);
-	return page ? page_to_pfn(page) : KS_NOT_RAM;
+	/* Without a virtual memmap, a device's frame gives a small offset for its struct page. */
+	return (unsigned long)page >= PAGE_OFFSET ? page_to_pfn(page) : KS_NOT_RAM;
 }
 
 /* Free pages that a CPU keeps for itself bear no mark, but the first is on a list. */
