@@ -9,10 +9,14 @@
  * Memory is full of counters that look the same, so a match holds nothing yet. It is
  * noted, and unreferenced.c weighs the matches of each site together.
  */
+#include <linux/sizes.h>
+
 #include "kernel/mm/frames.h"
 #include "mark.h"
 
-#define FLAG_BITS 7U
+#define FLAG_BITS	7U
+/* The kernel has tables of 32-bit indices that hold nearly every number below this. */
+#define SMALL_NUMBERS	SZ_32K
 
 /* Where a number is. */
 enum { IN_NEW_MEMORY, IN_OLD_MEMORY, IN_UNKNOWN_MEMORY };
@@ -43,7 +47,8 @@ static __always_inline void note(struct ks_marker *marker, const struct ks_span 
 static __always_inline void note_half(struct ks_marker *marker, const struct ks_span *frames, u32 half,
 				      unsigned int where, const unsigned long *place)
 {
-	note(marker, frames, half, KS_SIGN_HALF + where, place);
+	if (where != IN_UNKNOWN_MEMORY || half >= SMALL_NUMBERS)
+		note(marker, frames, half, KS_SIGN_HALF + where, place);
 	if (PAGE_ALIGNED(half & ~FLAG_BITS))
 		note(marker, frames, PHYS_PFN(half), KS_SIGN_ADDRESS, place);
 }

@@ -33,10 +33,18 @@ static void skip(const void *memory, size_t bytes, void *walk)
 	ks_page_walk_skip(walk, (unsigned long)memory, (unsigned long)memory + bytes);
 }
 
-/*
- * The scan's memory is full of addresses, and some of the tables point to code. The names
- * and sets of findings are numbered through, which would pass for frame numbers.
- */
+/* Their names, sets and steps are numbered through, which would pass for frame numbers. */
+static void skip_findings(struct ks_page_walk *walk, const struct ks_findings *findings)
+{
+	if (findings)
+		ks_arena_walk(&findings->arena, skip, walk);
+	if (findings && findings->paths) {
+		ks_arena_walk(&findings->paths->steps, skip, walk);
+		ks_arena_walk(&findings->paths->arena, skip, walk);
+	}
+}
+
+/* The scan's memory is full of addresses, and some of the tables point to code. */
 void ks_skip_own_memory(struct ks_page_walk *walk, const struct ks_heap *heap)
 {
 	struct ks_pool_block *block;
@@ -44,10 +52,9 @@ void ks_skip_own_memory(struct ks_page_walk *walk, const struct ks_heap *heap)
 	list_for_each_entry(block, &heap->workers->pool->blocks, link)
 		skip(block, block->bytes, walk);
 	ks_profile_walk_memory(heap->profile, skip, walk);
-	ks_arena_walk(&heap->findings->arena, skip, walk);
-	guard(mutex)(&ks_lock);
-	if (ks_last_scan.findings)
-		ks_arena_walk(&ks_last_scan.findings->arena, skip, walk);
+	skip_findings(walk, heap->findings);
+	scoped_guard(mutex, &ks_lock)
+		skip_findings(walk, ks_last_scan.findings);
 }
 
 int ks_run_pass(struct ks_passes *passes)
