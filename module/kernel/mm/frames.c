@@ -61,13 +61,13 @@ bool ks_is_linear_entry(const unsigned long *place, unsigned long pfn)
 	return follows_place(place, pfn, &opposite) && ks_entry_pfn(opposite) == (pfn ^ KS_PAGE_WORDS / 2);
 }
 
-/* TCP's and conntrack's are such tables. The opposite bucket has its number too, or a pointer. */
+/* TCP's and conntrack's are such tables. A marker whose opposite bucket is in use is missed. */
 bool ks_is_nulls_marker(const unsigned long *place)
 {
 	unsigned long word, opposite;
 
 	return !get_kernel_nofault(word, place) && word & 1 && follows_place(place, word >> 1, &opposite) &&
-	       (opposite == (word ^ KS_PAGE_WORDS) || opposite >= PAGE_OFFSET);
+	       opposite == (word ^ KS_PAGE_WORDS);
 }
 
 /* Their bounds are not exported, but the data that follows begins with the first task's stack. */
