@@ -26,8 +26,8 @@ FIGURES = {
     "live_objects": ("live_objects", "Objects allocated since recording began and not freed"),
     "grown_bytes": ("grown_bytes", "Change in live bytes since the baseline"),
     "lost_bytes": ("lost_bytes", "Bytes that the last scan found unreachable"),
-    "unreferenced_bytes": ("unreferenced_bytes",
-                           "Bytes of pages to which the last scan found no reference"),
+    "unreferenced_bytes": ("suspect_bytes",
+                           "Bytes of pages, but for page tables, with no reference found"),
 }
 COUNTERS = {
     "allocations": ("allocs", "Allocations since the load or reset"),

@@ -72,7 +72,7 @@ def render(source: Source, lines: Lines, verdict: Verdict | None = None) -> str:
              "reclaimable": rank(sites, of("live_bytes", 1)),
              "grown": rank(sites, of("grown_bytes", 0), "+"),
              "lost": rank(sites, of("lost_bytes")),
-             "unreferenced": rank(sites, of("unreferenced_bytes")),
+             "unreferenced": rank(sites, of("suspect_bytes")),
              "orphaned": rank(sites, of("orphaned_bytes")),
              "inferred": rank(groups, of("bytes", 0)),
              "inferred-lost": rank(groups, of("lost_bytes"))}

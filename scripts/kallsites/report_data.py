@@ -26,7 +26,7 @@ ENTRY_NUMBERS = ("id", "reclaimable", "estimated", "live_bytes", "live_objects",
                  "holder_bytes")
 ENTRY_TEXTS = ("title", "what", "module", "holder", "path")
 SITE_NUMBERS = ("grown_bytes", "grown_objects", "rising_intervals", "peak_bytes", "allocs",
-                "allocated_bytes", "unreferenced_bytes", "orphaned_bytes")
+                "allocated_bytes", "suspect_bytes", "orphaned_bytes")
 SITE_TEXTS = ("retainers", "lost_under", "pool", "taken", "fingerprint")
 GROUP_TEXTS = ("pointers", "likely_site", "label")
 HOLDER_NUMBERS = ("bytes", "reclaimable_bytes", "objects", "estimated", "dying_cgroups",

@@ -85,6 +85,11 @@ class Site(NamedTuple):
         return self.retainers.split(";") if self.retainers else []
 
     @property
+    def suspect_bytes(self) -> int:
+        """Pages with no reference found. Page tables never have one, and are left out."""
+        return self.unreferenced_bytes - self.page_table_bytes
+
+    @property
     def steps(self) -> list[str]:
         return steps(self.path)
 

@@ -12,7 +12,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from command_kit import (HOSTILE, MARKED, RELEASED, eventually, group, groups, kallsites,
                          many_sites, marked, pprof, sample, site, survey_tsv, tsv, unpacked,
                          write_recording)
-from view_kit import MOUNT, READER, held_sites, holders, holders_tsv, sites_tsv, write_held
+from view_kit import (MOUNT, READER, held_sites, holders, holders_tsv, page_sites, sites_tsv,
+                      write_held)
 from vm.kernels import ROOT, run
 
 RULES = ROOT / "scripts/packaging/kallsites.rules.yml"
@@ -173,6 +174,12 @@ def test_prometheus_has_counters_and_titles(tmp_path):
     assert {(s.labels["title"], s.labels["function"]) for s in found
             if s.name == "kallsites_site_allocations_total"} == {
         ("udp_sendmsg", "__alloc_skb"), ("Nic_Event [nic]", "kmemdup")}
+
+
+def test_prometheus_does_not_count_page_tables_as_unreferenced(tmp_path):
+    (tmp_path / "tsv").write_text(sites_tsv(page_sites()))
+    found = series(kallsites("export", "-f", "prometheus", tmp_path / "tsv"))
+    assert total(found, "unreferenced_bytes") == total(found, "site_unreferenced_bytes") == 1 << 20
 
 
 def test_prometheus_bounds_holders_and_sums_the_processes_of_a_name(tmp_path):

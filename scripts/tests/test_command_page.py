@@ -13,7 +13,8 @@ from command_kit import (HOSTILE, MARKED, groups, kallsites, many_sites, marked,
                          survey_tsv, tsv, write_recording)
 from kallsites.source import Source
 from kallsites.verdict import judge
-from view_kit import MOUNT, READER, held_sites, holders, holders_tsv, sites_tsv, write_held
+from view_kit import (MOUNT, READER, held_sites, holders, holders_tsv, page_sites, sites_tsv,
+                      write_held)
 
 # What sticks out of the screen or its box, and each name of up to 30 letters that is broken.
 CRAMPED = """
@@ -265,6 +266,17 @@ def test_the_table_and_the_flame_graph_hold_every_site(report):
     smallest = min(range(7000), key=lambda n: sites[n]["live_bytes"])
     page.open(f"site-{smallest + 1}")
     assert page.text("#stack").split("\n") == sites[smallest]["stack"].split(";")
+
+
+def test_pages_say_what_is_known_of_them(report):
+    page = report(sites_tsv(page_sites()))
+    assert page.cells("unreferenced") == [["fill_ring [nic] site 2, page", "1.0 MiB"]]
+    assert [(row[0].split()[0], row[1]) for row in page.cells("orphaned")] == [
+        ("map_buffer", "512.0 KiB")]
+    assert "No reference found" not in page.open("site-1")
+    assert page.open("site-3")["Orphaned"] == "512.0 KiB" and "(pinned)" in page.text("dialog")
+    page.open("site-4")
+    assert "(page_frag). This stack only made the pool grow" in page.text("dialog")
 
 
 def test_report_of_nothing(report):

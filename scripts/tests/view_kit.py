@@ -6,7 +6,8 @@ import io
 from command_kit import COLUMNS, FACTS, HOSTILE, groups, site, survey_tsv, table
 from kallsites.recording import Capture, Writer
 
-SITE_COLUMNS = dict(holder="", holder_bytes=0, path="", allocated_bytes=0) | COLUMNS
+SITE_COLUMNS = dict(holder="", holder_bytes=0, path="", allocated_bytes=0, pool="", taken="",
+                    orphaned_bytes=0, unreferenced_bytes=0, page_table_bytes=0) | COLUMNS
 HOLDER_COLUMNS = dict(id=0, holder="", kind="process", name="", pid="", cgroup="", bytes=0,
                       reclaimable_bytes=0, objects=0, estimated=0, dying_cgroups=0,
                       unused_namespaces=0, detached_mounts=0, parts="", path="")
@@ -39,6 +40,17 @@ def held_sites(step=3):
              holder_bytes=1 << 20, path=TO_SOCKETS, retainers="MANY"),
         site("mem_cgroup_css_alloc,cgroup_mkdir,do_syscall_64", 200, 2048, cache="kmalloc-2k",
              holder=MOUNT, holder_bytes=409600, path=f"{MOUNT};{HOSTILE}", retainers="untracked")]
+
+
+def page_sites():
+    """Page tables, pages with no reference found, pinned pages, and a pool's."""
+    def pages(function, count, **columns):
+        return site(function, count, 4096, kind="page", cache="", **columns)
+
+    return [pages("pte_alloc_one", 512, unreferenced_bytes=2 << 20, page_table_bytes=2 << 20),
+            pages("fill_ring@nic", 256, unreferenced_bytes=1 << 20),
+            pages("map_buffer@gpu", 128, taken="pinned", orphaned_bytes=1 << 19),
+            pages("refill", 64, pool="page_frag")]
 
 
 def holders(step=3):

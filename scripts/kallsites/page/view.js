@@ -33,7 +33,7 @@ function entryFigures(entry) {
     ["Lost", entry.lost_bytes === null ? "Unknown" : figure(entry, entry.lost_bytes)],
     ["Lost objects", some(entry.lost_objects, commas)],
     ["Held", some(entry.held_bytes)],
-    ["No reference found", some(entry.unreferenced_bytes)],
+    ["No reference found", some(entry.suspect_bytes)],
     ["Orphaned", some(entry.orphaned_bytes)],
     ["Since the baseline", ofSite(() => figure(entry, entry.grown_bytes, change))],
     ["Per hour", some(entry.bytes_per_hour, change) || (entry.grown_bytes > 0 ? "Not steady" : "")],
@@ -109,7 +109,7 @@ function showEntry(entry) {
     entry.type === "group" && "Their allocation was not seen, so where they came from is inferred.",
     entry.pointers && entry.pointers !== entry.title && `Each ${entry.pointers}.`,
     entry.estimated && "~ marks an estimate.",
-    entry.pool && "These are a pool's pages. This stack only made the pool grow, and is not to blame.",
+    entry.pool && `This is a pool's memory (${entry.pool}). This stack only made the pool grow, and is not to blame.`,
     entry.taken && `This stack took these pages (${entry.taken}), and did not allocate them.`,
   ];
   for (const note of notes.filter(Boolean)) addNote(view.firstChild, note);
