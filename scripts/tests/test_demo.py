@@ -16,7 +16,9 @@ from vm.kernels import ROOT
 def test_demo(capsys):
     demo.main()
     out = capsys.readouterr().out
-    assert "leaky_new_message" in out
+    screen = " ".join(" ".join(out.partition(f"{demo.EXPLAIN}\n")[2].splitlines()[:24]).split())
+    assert screen.startswith("Kernel memory is a problem") and "RAM runs out" in screen
+    assert "Likely allocated by leaky_new_message [kallsites_leaky]" in screen
 
 
 @pytest.mark.slow

@@ -1,16 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Find a driver's leak on a stock kernel, while other work goes on."""
+"""Explain a machine on which a driver had been leaking before kallsites came."""
 
 from . import build, kernels
 from .guest import Guest
 
-FILES = "/sys/kernel/debug/kallsites"
 # The driver leaks each message that it rejects.
-MESSAGES = """\
-for second in $(seq 8); do
-    for i in $(seq 100); do echo hello; echo '!oops' || :; done >/dev/leaky
-    sleep 1
-done 2>/dev/null &"""
+LEAK = """\
+send() { for i in $(seq $1); do echo hello; echo '!oops' || :; done >/dev/leaky; }
+send 30000 2>/dev/null
+while sleep 1; do send 10; done >/dev/null 2>&1 &"""
+EXPLAIN = "kallsites explain --ko kallsites.ko"
 
 
 def main() -> None:
@@ -18,15 +17,11 @@ def main() -> None:
     print(f"Building for Debian's {kernel.release} and booting it.", flush=True)
     modules = build.modules(kernel)
     with Guest(kernel) as guest:
-        guest.run(f"cp {modules}/kallsites.ko {modules}/kunit/kallsites_leaky.ko /tmp")
-        for commands in (
-                ["insmod kallsites_leaky.ko", "insmod kallsites.ko interval=2"],
-                [f"echo baseline >{FILES}/control"],
-                [MESSAGES, "stress-ng -q --timeout 8 --open 1 --sock 1 --fork 1", "wait"],
-                [f"head -n 13 {FILES}/growth"],
-                [f"echo scan >{FILES}/control", f"cat {FILES}/leaks"]):
-            print("", *(f"# {command}" for command in commands), sep="\n", flush=True)
-            print(guest.run("\n".join(["cd /tmp", *commands])), end="")
+        print("A driver leaks on an error path, and goes on leaking.", flush=True)
+        guest.run(f"hostname demo\ninsmod {modules}/kunit/kallsites_leaky.ko\n{LEAK}")
+        print(f"The next command watches for 30 s, and then scans.\n\n# {EXPLAIN}", flush=True)
+        print(guest.run(f"cd {modules}\nPATH={kernels.ROOT}/scripts/bin:/usr/sbin:/usr/bin\n"
+                        f"{EXPLAIN}", timeout=1200), end="")
 
 
 if __name__ == "__main__":
