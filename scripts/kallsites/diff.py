@@ -16,6 +16,7 @@ from .text import ESTIMATES, about, counted, moment, size
 KEYS: dict[str, Callable[[Entry], str]] = {
     "stack": lambda entry: entry.identity if isinstance(entry, Site) else repr(entry),
     "function": lambda entry: entry.function,
+    "title": lambda entry: entry.title,
     "module": lambda entry: entry.module or (
         "(unknown)" if isinstance(entry, Group) and entry.function == UNKNOWN else "(kernel)"),
     "cache": lambda entry: entry.cache_title or f"({entry.kind})",
@@ -50,8 +51,12 @@ class Changes(dict[tuple[int, str], Change]):
         return self.get(key) or self.setdefault(key, Change(entry))
 
 
-def site_changes(before: Iterable[Site], after: Iterable[Site], by: str) -> Changes:
+def site_changes(before: Iterable[Site], after: Sequence[Site], by: str) -> Changes:
     found = Changes(by)
+    if by == "title":
+        # A title moves when a sibling appears, and that is no change in memory.
+        titles = {site.identity: site.title for site in after}
+        before = (site._replace(title=titles.get(site.identity, site.title)) for site in before)
     for sign, sites in ((1, after), (-1, before)):
         for site in sites:
             found.of(site).count(site, sign)

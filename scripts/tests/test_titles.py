@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+import command_kit as kit
 from staged import commit
 from test_reports import section
 
@@ -36,3 +37,12 @@ def test_titles_pass_over_wrappers(vm):
     vm.run(commit("reply", 3))
     for report in ("summary", "growth"):
         assert re.search(rf"3 .* {named}\n?", section(vm.read(report), "By title"))
+
+
+def test_diff_takes_a_title_that_moved_for_no_change(tmp_path):
+    for name, title, objects in (("before", "wrapper", 100), ("after", "caller", 116)):
+        (tmp_path / name).write_text(kit.table(
+            "sites", {"title": "", **kit.COLUMNS},
+            [kit.site("wrapper,caller", objects, title=title)], kit.FACTS, {}))
+    out = kit.kallsites("diff", tmp_path / "before", tmp_path / "after", "--by", "title")
+    assert re.search(r"\+1.0 KiB +\+16 .* caller\n", out) and "wrapper" not in out
