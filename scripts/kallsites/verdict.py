@@ -24,10 +24,11 @@ KIB, MIB, DAY = 1 << 10, 1 << 20, 86400
 # What a cause must reach to be a finding: bytes, and a share of RAM.
 LARGE = {"holder": (16 * MIB, 0.01), "variable": (16 * MIB, 0.02), "code": (32 * MIB, 0.05),
          "pinned": (32 * MIB, 0.02), "line": (64 * MIB, 0.08), "not kernel": (64 * MIB, 0.2),
-         "unreferenced": (4 * MIB, 0.001)}
-# Or so many of these, which few bytes can stand for.
+         "unreferenced": (4 * MIB, 0.001), "lost": (MIB, 0.0001)}
+# What was lost under our eyes counts sooner than what weeks of uptime have left.
+NEWLY_LOST_BYTES, NEWLY_LOST_OBJECTS = 256 * KIB, 32
+# Or it must keep so many of these alive, which can be small.
 MANY = {"dying_cgroups": 100, "unused_namespaces": 10, "detached_mounts": 100}
-LOST_BYTES, LOST_OBJECTS = 256 * KIB, 32
 # Or it must have grown steadily by this much, at a rate that fills RAM within the horizon.
 # For half a minute, ordinary work grows as steadily as any leak.
 GROWN = {"long watch": (MIB, 0.0), "never freed": (256 * KIB, 0.0), "other": (8 * MIB, 0.0002)}
@@ -123,8 +124,8 @@ class Judge:
         self.ram = rams.measure(self.last)
         self.total = self.ram.total if self.ram else ASSUMED_RAM
         self.trend = Trend(source, self.last)
-        # Steady, but too little to be a finding.
-        self.small_growth = 0
+        # The bytes that grew steadily, or are lost, in causes too small to be findings.
+        self.small_growth = self.small_leaks = 0
 
     def growth(self, cause: Cause) -> Growth:
         """A site that several causes share counts for the one that has most of it."""
@@ -136,6 +137,10 @@ class Judge:
         if not (self.ram and growth.per_hour):
             return None
         return self.ram.available * 3600 // growth.per_hour
+
+    def reaches(self, count: int, threshold: tuple[int, float]) -> bool:
+        least, share = threshold
+        return count >= max(least, share * self.total)
 
     def is_large(self, cause: Cause) -> bool:
         if cause.holders:
@@ -149,14 +154,16 @@ class Judge:
             kind = "not kernel"
         else:
             kind = "pinned" if cause.line == "pinned" else "line"
-        least, share = LARGE[kind]
-        return cause.bytes >= max(least, share * self.total)
+        return self.reaches(cause.bytes, LARGE[kind])
 
     def stands_out(self, cause: Cause) -> bool:
         gone = [piece for piece in cause.pieces if piece.state in (LOST, ORPHANED)]
-        if (sum(piece.bytes for piece in gone) >= LOST_BYTES or self.is_large(cause)
-                or sum(piece.objects for piece in gone) >= LOST_OBJECTS):
+        new = [piece for piece in gone if isinstance(piece.entry, Site)]
+        if (self.is_large(cause) or self.reaches(sum(p.bytes for p in gone), LARGE["lost"])
+                or sum(piece.bytes for piece in new) >= NEWLY_LOST_BYTES
+                or sum(piece.objects for piece in new) >= NEWLY_LOST_OBJECTS):
             return True
+        self.small_leaks += cause.bytes_in(LOST)
         # Any machine that runs services has some dying cgroups.
         if any(cause.count(column) >= least for column, least in MANY.items()
                if column != "dying_cgroups" or 2000 * cause.bytes >= self.total):
@@ -177,8 +184,7 @@ class Judge:
             kind = "never freed"
         else:
             kind = "long watch" if growth.seconds >= LONG_WATCH else "other"
-        least, share = GROWN[kind]
-        if growth.bytes >= max(least, share * self.total):
+        if self.reaches(growth.bytes, GROWN[kind]):
             return True
         self.small_growth += growth.bytes
         return False
@@ -209,7 +215,7 @@ class Judge:
         watched = cause.pieces or cause.line not in NOT_KERNEL
         return Finding(
             words.summary(), words.growth(growth if watched else Growth(0, 0, False), left),
-            words.code(), words.holding(), certainty, words.advice(growth.steady),
+            words.code(), words.holding(), certainty, words.advice(growth.steady, serious),
             status=PROBLEM if serious else NOTICE, state=cause.state, confidence=confidence,
             bytes=cause.bytes, lost_bytes=lost, estimated=words.estimated, inferred=words.inferred,
             grown_bytes=growth.bytes, watched_seconds=growth.seconds,
@@ -241,7 +247,7 @@ class Judge:
                                 else "Of what it covers, nothing stands out."))
         if ram.kernel > max(NORMAL[0] * ram.total, NORMAL[1]):
             return PROBLEM if ram.short else NOTICE, (
-                "The kernel uses more memory than is usual, but no single cause was found for it.")
+                "The kernel uses more memory than is usual, but no single cause explains it.")
         if ram.short:
             blame = (" Programs use most of it; 'ps aux --sort=-rss' lists them."
                      * (2 * ram.programs > ram.total))
@@ -295,6 +301,8 @@ class Judge:
         if last.scanned:
             yield from last.holders.notes() if last.holders else ["The scan named no holders."]
         yield from (text for name, text in last.caveats().items() if name != "scan")
+        if self.small_leaks:
+            yield f"Leaks too small to matter, {size(self.small_leaks)} in all, are left out."
         if hidden:
             yield f"{counted(hidden, 'smaller finding')} left out."
 

@@ -220,13 +220,15 @@ class Words:
             return "medium", f"The amount is {amount}, the holder inferred. It may be needed."
         return "low", f"The amount is {amount}. It may be in honest use."
 
-    def advice(self, growing: bool) -> str:
+    def advice(self, growing: bool, serious: bool) -> str:
         cause = self._cause
         if not cause.pieces:
             return LINES[cause.line].advice
         module = self._holding_module or self.module
         makers = f"the makers of {module}" if module else "your kernel's vendor"
         if self._state in (LOST, ORPHANED):
+            if not serious:
+                return f"No hurry: the next reboot gets it back. Send this report to {makers}."
             if not module and not self.title:
                 return ("Reboot to get it back. Before that, run this with --keep and again "
                         "in a day: one more leak names the code.")
@@ -240,7 +242,7 @@ class Words:
                 return "PID 1 cannot be restarted; see what it has open in /proc/1/fd."
             return f"Restart {first.name} to get it back. If it recurs, tell its makers."
         if first and first.kind in REMEDIES:
-            return REMEDIES[first.kind].format(name=first.name)
+            return REMEDIES[first.kind].format(name=first.holder.partition(" ")[2])
         if module and (module in self._modules or not self._modules):
             return f"If you can spare it, try 'rmmod {module}'. Send this report to its makers."
         if not module and not self.title:

@@ -224,3 +224,10 @@ def test_bad_arguments_get_one_line(recorded, tmp_path, arguments, status, cause
     done = call("explain", *arguments.split(), cwd=tmp_path)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (status, "", 1)
     assert cause in done.stderr
+
+
+def test_a_few_old_losses_blame_no_one(judged):
+    old = group("a", 300, lost_objects=300, lost_bytes=300 * 2048)
+    verdict = judged(capture(9, groups=[old]))
+    assert (verdict.status, verdict.findings) == ("healthy", [])
+    assert "Leaks too small to matter, 600.0 KiB in all, are left out." in verdict.not_covered
