@@ -25,6 +25,8 @@ HELD, UNJUDGED = "held", "unjudged"
 PAGE_TABLE = re.compile(r"(^|;)_*(pte|pmd|pud|p4d|pgd)_alloc")
 # Lost groups of at least this many objects, and about equally many, are taken for one leak.
 TWINS = 100
+# A holder's older pages are worth tracing from this many bytes up.
+MIN_PAGE_BYTES = 1 << 20
 
 Key = tuple[str, ...]
 
@@ -44,13 +46,21 @@ class Cause:
     # A line of the survey, and the bytes of it that have no site or group.
     line: str = ""
     line_bytes: int = 0
+    # Pages with no site that its holders lead to.
+    page_bytes: int = 0
+
+    @property
+    def is_line(self) -> bool:
+        """Whether nothing is known of it but its line."""
+        return not self.pieces and not self.holders
 
     @property
     def bytes(self) -> int:
-        return self.line_bytes + sum(piece.bytes for piece in self.pieces)
+        return self.line_bytes + self.page_bytes + sum(piece.bytes for piece in self.pieces)
 
     def bytes_in(self, state: str) -> int:
-        return sum(piece.bytes for piece in self.pieces if piece.state == state)
+        return (sum(piece.bytes for piece in self.pieces if piece.state == state)
+                + self.page_bytes * (state == HELD))
 
     @property
     def state(self) -> str:
@@ -248,6 +258,34 @@ def leftovers(snapshot: Snapshot, causes: list[Cause]) -> Iterator[Cause]:
             yield Cause(line=name, line_bytes=lines[name])
 
 
+def hand_over_pages(causes: list[Cause]) -> None:
+    """Moves older pages from their lines, or their vmalloc groups, to those who lead to them.
+
+    The scan says only how many a holder has, so they come from the closest fit.
+    """
+    sources = [cause for cause in causes if not cause.holders and (
+        cause.line in ("other", "page_tables", "kmalloc_large", "page_pool") or cause.pieces
+        and all(isinstance(p.entry, Group) and p.entry.kind == "vmalloc" for p in cause.pieces))]
+    for cause in sorted(causes, key=lambda cause: -cause.count("page_bytes")):
+        wanted = cause.count("page_bytes")
+        while wanted >= MIN_PAGE_BYTES and any(source.bytes for source in sources):
+            enough = [source for source in sources if 5 * source.bytes >= 4 * wanted]
+            source = (min if enough else max)(enough or sources, key=lambda source: source.bytes)
+            if source.is_line:
+                taken = min(wanted, source.line_bytes)
+                source.line_bytes -= taken
+                cause.page_bytes += taken
+            else:
+                piece = source.pieces.pop(0)
+                taken = min(wanted, piece.bytes)
+                objects = piece.objects * taken // piece.bytes
+                cause.pieces.append(Piece(piece.entry, HELD, taken, objects))
+                if taken < piece.bytes:
+                    source.pieces.append(piece._replace(bytes=piece.bytes - taken,
+                                                        objects=piece.objects - objects))
+            wanted -= taken
+
+
 def find(snapshot: Snapshot) -> list[Cause]:
     groups = with_likely_sites(snapshot)
     sorter, shares = Sorter(snapshot), uncounted_shares(snapshot, groups)
@@ -258,5 +296,7 @@ def find(snapshot: Snapshot) -> list[Cause]:
         if group.bytes > 0 and not group.reclaimable:
             sorter.add(group, shares.get(group.id, 1))
     sorter.join_twins()
-    causes = [cause for cause in sorter.causes.values() if cause.pieces]
-    return causes + list(leftovers(snapshot, causes))
+    causes = list(sorter.causes.values())
+    causes += list(leftovers(snapshot, causes))
+    hand_over_pages(causes)
+    return [cause for cause in causes if cause.bytes]

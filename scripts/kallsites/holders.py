@@ -26,6 +26,8 @@ class Holder(NamedTuple):
     reclaimable_bytes: int
     objects: int
     estimated: int
+    # Beside `bytes`: pages with no site that it leads to.
+    page_bytes: int
     dying_cgroups: int
     unused_namespaces: int
     detached_mounts: int

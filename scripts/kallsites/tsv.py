@@ -58,7 +58,7 @@ SURVEY = Layout("survey", Group, ("kernel", "survey", "scan"), ("time", "estimat
                 migrate.ADDED_TO_SURVEY)
 HOLDERS = Layout("holders", Holder, ("kernel", "scan", "holders"),
                  ("time", "held_bytes", "live_cgroups", "dying_cgroups", "unused_namespaces",
-                  "detached_mounts", "rows"), {})
+                  "detached_mounts", "rows"), {"page_bytes": "0"})
 # A file has all of these or none.
 COVERAGE_FACTS = ("scan_judged_bytes", "scan_unjudged_bytes")
 

@@ -191,7 +191,7 @@ class Judge:
 
     def join_older_pages(self, found: list[Cause]) -> None:
         """Old pages have no stack. If one cause leaks such pages now, they are likely its."""
-        for old in [cause for cause in found if not cause.pieces and cause.line != "slab"]:
+        for old in [cause for cause in found if cause.is_line and cause.line != "slab"]:
             heirs = [cause for cause in found if cause.sites
                      and causes.line_of(cause.sites[0]) == old.line
                      and (cause.state in (LOST, ORPHANED) or self.growth(cause).steady)]

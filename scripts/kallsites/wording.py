@@ -26,6 +26,7 @@ class Line(NamedTuple):
     advice: str
 
 
+UNRECORDED = "Not recorded: it was allocated before kallsites was loaded."
 WATCH = "Run 'kallsites explain --watch 10m': if it still grows, that names the code."
 LINES = {
     "other": Line("pages that a driver took", "Unknown: old pages do not show their owner.", WATCH),
@@ -120,7 +121,7 @@ class Words:
     def summary(self) -> str:
         cause = self._cause
         amount = about(self.estimated) + size(cause.bytes)
-        if not cause.pieces:
+        if cause.is_line:
             return f"{amount} is in {LINES[cause.line].what}"
         counts = [counted(cause.count(column), noun) for column, noun in COUNTS.items()
                   if cause.count(column) > 1]
@@ -151,13 +152,15 @@ class Words:
 
     def code(self) -> str:
         cause = self._cause
-        if not cause.pieces:
+        if cause.is_line:
             if cause.line in NOT_KERNEL or cause.line == "slab":
                 return "No one piece of kernel code is to blame."
             takers = [f"{name} ({use})" for name, use in PAGE_TAKERS.items()
                       if name in self._modules and cause.line == "other"]
             return (f"Not recorded; a guess is {' or '.join(takers[:2])}." if takers
-                    else "Not recorded: it was allocated before kallsites was loaded.")
+                    else UNRECORDED)
+        if not cause.pieces:
+            return UNRECORDED
         if not self._makers:
             return "A shared pool allocated it; the code that made the pool grow is not to blame."
         if self.title:
@@ -176,10 +179,10 @@ class Words:
 
     def holding(self) -> str:
         cause, state = self._cause, self._state
-        if not cause.pieces:
+        if cause.is_line:
             return LINES[cause.line].holding
         part = cause.bytes_in(state)
-        judged = self._known - cause.bytes_in(UNJUDGED)
+        judged = self._known + cause.page_bytes - cause.bytes_in(UNJUDGED)
         it = "it" if 10 * part >= 9 * judged else f"{size(part)} of it"
         if state == LOST:
             end = (f" ({size(judged)} was checked)" if 5 * judged < 4 * cause.bytes
@@ -205,7 +208,7 @@ class Words:
         """A level, and the sentence."""
         cause, state = self._cause, self._state
         amount = "estimated" if self.estimated else "measured"
-        if not cause.pieces:
+        if cause.is_line:
             return "low", "The amount is measured; the rest is a guess."
         if cause.line_bytes:
             return "medium", (f"Sure of {size(self._known)}; the rest is older, and only "
@@ -222,7 +225,7 @@ class Words:
 
     def advice(self, growing: bool, serious: bool) -> str:
         cause = self._cause
-        if not cause.pieces:
+        if cause.is_line:
             return LINES[cause.line].advice
         module = self._holding_module or self.module
         makers = f"the makers of {module}" if module else "your kernel's vendor"

@@ -14,6 +14,7 @@ from vm import kernels
 
 MIB = 1 << 20
 KEEPER = f"/usr/bin/python3 {Path(__file__).with_name('guest')}/keeper.py"
+PAGES = "/sys/module/kallsites_pages/parameters/run"
 FAULTY = r"\[kallsites_faulty\]"
 PROBLEM, FINE = "Kernel memory is a problem", "Kernel memory is fine"
 SMALL = "Kernel memory is not a problem now"
@@ -39,6 +40,11 @@ class Stage(NamedTuple):
 
 def commit(fault, count):
     return f"echo {fault} {count} >/sys/module/kallsites_faulty/parameters/commit\n"
+
+
+def ask(*requests):
+    """Of the driver in kunit/drivers/pages, from a process that then ends."""
+    return f"({'; '.join(f'echo {request} >{PAGES}' for request in requests)})\n"
 
 
 def goes_on(script):
@@ -101,6 +107,20 @@ STAGES = {
         commit("page", 80000), PROBLEM,
         [Expected(310, 345, ["pages that a driver took", "Not recorded", "guess", "--watch"])]),
     "unread_udp": Stage(UNREAD_UDP, SMALL, [COLLECTOR]),
+    "unread_pipes_in_several_processes": Stage(
+        3 * f"{KEEPER} logger unread_pipes 50\n", PROBLEM,
+        [Expected(150, 160, ["is kept by 3 processes named logger", "Restart logger"])]),
+    "pins_that_outlive_their_process": Stage(
+        ask("map 64", "pin 64") + goes_on(ask("map 1", "pin 1")), PROBLEM,
+        [Expected(64, 200, ["never given back", "the module kallsites_pages", GROWING,
+                            r"pages_pin \[kallsites_pages\]", "its file or process is gone"])]),
+    "pages_that_outlive_their_file": Stage(
+        ask("shmem_pages 128"), PROBLEM,
+        [Expected(127, 130, ["a driver has not let go", "Not recorded", "GPU"])]),
+    "packets_that_pin_a_pools_pages": Stage(
+        ask("packets 40000") + goes_on(ask("packets 400")), PROBLEM,
+        [Expected(55, 120, ["kept by the module kallsites_pages", "pages_backlog", GROWING,
+                            r"by pages_keep_packet \[kallsites_pages\]\."])]),
     "namespaces": Stage(
         f"{KEEPER} runtime namespaces 25", SMALL,
         [Expected(1, 16, ["25 unused namespaces is kept by the process runtime",
@@ -130,7 +150,7 @@ def start(boot, stage, folder):
     if stage.disk:
         vm.run("/sbin/modprobe -a virtio_blk crc32c_generic ext4\n"
                "mkdir /disk; mount -t ext4 /dev/vda /disk")
-    vm.load("faulty")
+    vm.load("pages" if PAGES in stage.script else "faulty")
     vm.run(stage.script)
     return vm
 

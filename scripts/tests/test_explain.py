@@ -15,8 +15,8 @@ from kallsites.verdict import judge
 
 MIB, GIB = 1 << 20, 1 << 30
 HOLDER = dict(holder="", kind="process", name="", pid="", cgroup="/", bytes=0, reclaimable_bytes=0,
-              objects=0, estimated=0, dying_cgroups=0, unused_namespaces=0, detached_mounts=0,
-              parts="", path="")
+              objects=0, estimated=0, page_bytes=0, dying_cgroups=0, unused_namespaces=0,
+              detached_mounts=0, parts="", path="")
 HOLDER_FACTS = dict(kernel="6.12.0", time=0, scan="complete", holders="complete", held_bytes=0,
                     live_cgroups=1, dying_cgroups=0, unused_namespaces=0, detached_mounts=0)
 
@@ -143,6 +143,16 @@ def test_processes_of_one_name_are_one_cause_and_a_pool_is_not_blamed(judged):
     assert found.summary.endswith("is kept by 3 processes named worker")
     assert found.code == "Allocated by udp_receive." and "wifi" not in repr(found.sentences)
     assert found.bytes == 3000 * (32768 + 256) and len(found.holders) == 3
+
+
+@pytest.mark.parametrize("line", ["other", "vmalloc"])
+def test_older_pages_go_to_their_holder_and_count_once(judged, line):
+    areas = [group("v", 500, each=MIB, kind="vmalloc", cache="", likely_function="bpf_map_alloc",
+                   judged_bytes=0)] * (line == "vmalloc")
+    found, = judged(capture(9, [site("pipe_write", 10, retainers="MANY")], areas,
+                            [process("logger", 7, "1:10:640", page_bytes=500 * MIB)],
+                            ram={"slab": 640, "other": 20 * MIB, line: 520 * MIB})).findings
+    assert (found.bytes, found.holders) == (500 * MIB + 640, ["process logger/7"])
 
 
 def test_a_stale_survey_gives_way_to_meminfo(judged):

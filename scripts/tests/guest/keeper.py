@@ -5,6 +5,7 @@ It returns once the process has it all.
 """
 
 import ctypes
+import fcntl
 import mmap
 import os
 import signal
@@ -40,6 +41,13 @@ def mounts(count):
         assert libc.mount(b"none", b"/tmp/detached", b"tmpfs", 0, None) == 0
         os.open("/tmp/detached", os.O_RDONLY)
         assert libc.umount2(b"/tmp/detached", MNT_DETACH) == 0
+
+
+def unread_pipes(count):
+    for _ in range(count):
+        end = os.pipe()[1]
+        fcntl.fcntl(end, fcntl.F_SETPIPE_SZ, 1 << 20)
+        os.write(end, bytes(1 << 20))
 
 
 def own_mib(count):
