@@ -26,7 +26,9 @@ PAGE_TABLE = re.compile(r"(^|;)_*(pte|pmd|pud|p4d|pgd)_alloc")
 # Lost groups of at least this many objects, and about equally many, are taken for one leak.
 TWINS = 100
 # A holder's older pages are worth tracing from this many bytes up.
-MIN_PAGE_BYTES = 1 << 20
+MIN_PAGE_BYTES = 8 << 20
+# Such a scan has reached all that is held, but cannot vouch that the rest is lost.
+UNSETTLED = "inconclusive: pointers kept moving"
 
 Key = tuple[str, ...]
 
@@ -64,8 +66,10 @@ class Cause:
 
     @property
     def state(self) -> str:
-        """That of most of its judged bytes."""
+        """That of most of its judged bytes. A few held ones do not clear the rest."""
         state = max((LOST, ORPHANED, UNREFERENCED, HELD), key=self.bytes_in)
+        if state == HELD and not self.holders and 2 * self.bytes_in(HELD) < self.bytes:
+            return UNJUDGED
         return state if self.bytes_in(state) else UNJUDGED
 
     @property
@@ -177,14 +181,16 @@ class Sorter:
         self.causes: dict[Key, Cause] = defaultdict(Cause)
         # By whether it is a group, and id: each holder's key and bytes.
         self._held: dict[tuple[bool, int], Counter[Key]] = defaultdict(Counter)
-        groups_match = bool(snapshot.survey and snapshot.survey.scanned)
+        # For sites and for groups. A later survey has numbered the groups anew.
+        self._scans = (snapshot.facts["scan"],
+                       snapshot.survey.facts["scan"] if snapshot.survey else "none")
         for holder in snapshot.holders.rows if snapshot.holders else ():
             if holder.kind != SHARED:
                 name = holder.name if holder.kind == "process" else holder.holder
                 at = "holder", holder.kind, name
                 self.causes[at].holders.append(holder)
                 for part in holder.shares:
-                    if groups_match or not part.is_group:
+                    if self._scans[part.is_group] != "none":
                         self._held[part.is_group, part.id][at] += part.bytes
 
     def _root(self, entry: Entry) -> Entry:
@@ -202,6 +208,9 @@ class Sorter:
             yield (LOST, *origin(entry)), ORPHANED, entry.orphaned_bytes
             yield (LOST, *origin(entry)), UNREFERENCED, \
                 entry.unreferenced_bytes - entry.page_table_bytes
+        if (self._scans[isinstance(entry, Group)] == UNSETTLED and entry.kind == "slab"
+                and 2 * entry.held_bytes < entry.live_bytes):
+            yield (LOST, *origin(entry)), UNREFERENCED, entry.live_bytes - entry.held_bytes
         held = self._held.get((isinstance(entry, Group), entry.id), Counter())
         for at, count in held.items():
             yield at, HELD, count
@@ -218,7 +227,9 @@ class Sorter:
         is_leak = 2 * sum(count for at, _, count in parts if at[0] == LOST) > entry.live_bytes
         # A few stale pointers into a leak are no second cause. What was not judged, or came
         # after the scan, goes with most of the rest, but a few lost objects do not make a leak.
-        rest = main if is_leak or main[0] != LOST else origin(entry)
+        follows = main[0] != LOST and (2 * left < entry.live_bytes
+                                       or self._scans[isinstance(entry, Group)] == "complete")
+        rest = main if is_leak or follows else origin(entry)
         for at, state, count in (*parts, (rest, UNJUDGED, left)):
             if counted := int(count * share):
                 objects = round(entry.live_objects * counted / entry.live_bytes)

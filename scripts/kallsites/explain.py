@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from . import Error, live, output, screen, session, trend, verdict
+from . import Error, live, output, screen, session, trend, tsv, verdict
 from .lines import Lines
 from .recording import Writer
 from .source import LIVE, REPORTS, Source
@@ -23,6 +23,9 @@ JSON_VERSION = 1
 PAGE_SUFFIXES = (".html", ".htm")
 # Snapshots after the first. The last of them comes after the scan.
 STEPS = 2 * trend.STEPS
+# A scan that is inconclusive for a passing reason is tried this many times in all.
+SCANS = 3
+PASSING = ("pointers kept moving", "during the scan")
 
 
 class Options(NamedTuple):
@@ -60,6 +63,15 @@ def try_to(word: str) -> None:
         pass
 
 
+def scan(progress: Progress) -> None:
+    for attempt in range(SCANS):
+        progress.show("the last scan did not settle; looking again" if attempt else
+                      "looking for leaks and holders; with much RAM this takes minutes")
+        try_to("scan")
+        if not tsv.head(live.read("sites.tsv", live.REPORT_BYTES)).facts["scan"].endswith(PASSING):
+            return
+
+
 def watch(writer: Writer, seconds: float, progress: Progress) -> None:
     start = time.monotonic()
     for step in range(1, STEPS + 1):
@@ -82,8 +94,7 @@ def investigate(options: Options) -> io.FileIO:
                 try_to("survey")
                 writer.add(live.capture())
                 watch(writer, options.watch, progress)
-            progress.show("looking for leaks and holders; with much RAM this takes minutes")
-            try_to("scan")
+            scan(progress)
             writer.add(live.capture(REPORTS))
         finally:
             progress.clear()

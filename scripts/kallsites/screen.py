@@ -16,13 +16,15 @@ ON_SCREEN = 3
 # For each finding.
 STACKS = 3
 FRAMES = 16
-UNIT = re.compile(r"(?<=\d) (?=([KMGT]iB|B|s)\b)|(?<=\(PID) ")
+# A figure with its unit, a number with its noun, and a command.
+UNBROKEN = re.compile(r"\d ([KMGT]iB|B|s)\b|\b(PID|fd|site|group) \d|(?<!\w)'[^']{1,40}'")
 
 
 def wrapped(text: str, first: str = "") -> list[str]:
-    """A figure stays with its unit, and a name is broken only if it is longer than a line."""
-    rows = textwrap.wrap(UNIT.sub("\0", text), COLUMNS, initial_indent=first,
-                         subsequent_indent=" " * len(first), break_on_hyphens=False)
+    """A name is broken only if it is longer than a line."""
+    rows = textwrap.wrap(UNBROKEN.sub(lambda found: found[0].replace(" ", "\0"), text), COLUMNS,
+                         initial_indent=first, subsequent_indent=" " * len(first),
+                         break_on_hyphens=False)
     return [row.replace("\0", " ") for row in rows]
 
 
@@ -59,11 +61,17 @@ def evidence(finding: Finding, snapshot: Snapshot, lines: Lines) -> Iterator[str
     if finding.holders[1:]:
         more = f", and {len(finding.holders) - 5:,} more" * bool(finding.holders[5:])
         yield from wrapped(", ".join(finding.holders[:5]) + more, "   Each:   ")
+    if finding.older_bytes and finding.parts:
+        yield ""
+        yield f"   {size(finding.older_bytes)} in pages from before the load, which have no stack"
     entries: list[Entry] = [*snapshot.sites, *snapshot.groups]
     known = {(not isinstance(entry, Site), entry.id): entry for entry in entries}
-    shown = [known[part.is_group, part.id] for part in finding.parts[:STACKS]]
+    # A part that is under a hundredth is worth showing only for a stack that was recorded.
+    parts = [part for part in finding.parts[:STACKS]
+             if 100 * part.bytes >= finding.bytes or not part.is_group]
+    shown = [known[part.is_group, part.id] for part in parts]
     printed = set()
-    for part, entry, stack in zip(finding.parts, shown, lines.stacks(snapshot, shown)):
+    for part, entry, stack in zip(parts, shown, lines.stacks(snapshot, shown)):
         name = f"site {entry.id}" if isinstance(entry, Site) else f"group {entry.id} (inferred)"
         yield ""
         yield (f"   {about(entry.estimated)}{size(part.bytes)} in "
@@ -77,10 +85,10 @@ def evidence(finding: Finding, snapshot: Snapshot, lines: Lines) -> Iterator[str
             rows = [f"{part.title}, whose new objects are of this kind"]
         printed |= {entry.stack} - {""}
         yield from (f"     {row}" for row in rows)
-    if rest := finding.parts[STACKS:]:
+    if rest := [part for part in finding.parts if part not in parts]:
         yield ""
-        yield (f"   {size(sum(part.bytes for part in rest))} is in {len(rest):,} more; "
-               "--json lists them.")
+        yield (f"   {size(sum(part.bytes for part in rest))} is in "
+               f"{counted(len(rest), 'smaller part')}; --json lists them.")
 
 
 def render(verdict: Verdict, snapshot: Snapshot, lines: Lines) -> str:

@@ -33,11 +33,20 @@ THINGS = [(re.compile(pattern), words) for pattern, words in (
     (r"shmem_alloc_inode|shmem_inode", "tmpfs files"),
     (r"load_module|move_module|execmem_alloc", "modules' code"),
 )]
+# The same for the steps of a holder's path, which also cover pages and plain buffers.
+ON_PATHS = [(re.compile(pattern), words) for pattern, words in (
+    (r";receive queue", "unread network data"), (r";send queue", "unsent network data"),
+    (r"\(pipe\);", "unread data in pipes"), (r";page tables", "page tables"),
+    (r"^queue ", "queued IPC messages"))]
 # Drivers that take whole pages by design, and in bulk.
 PAGE_TAKERS = {"zfs": "its cache", "nvidia": "graphics", "amdgpu": "graphics", "i915": "graphics",
                "xe": "graphics", "nouveau": "graphics", "vmw_balloon": "the host's balloon",
                "hv_balloon": "the host's balloon", "mlx5_core": "network queues",
                "ice": "network queues", "i40e": "network queues", "bnxt_en": "network queues"}
+
+
+def thing_on(path: str) -> str:
+    return next((words for pattern, words in ON_PATHS if pattern.search(path)), "")
 
 
 def thing(entry: Entry) -> str:

@@ -90,6 +90,8 @@ class Finding:
     sites: list[int]
     groups: list[int]
     parts: list[Part]
+    # The rest of its bytes: older pages, which have no site or group.
+    older_bytes: int
     # The line of the survey, if some of its bytes are in no site or group.
     ram_line: str
 
@@ -223,7 +225,7 @@ class Judge:
             module=words.module, holders=[holder.holder for holder in cause.holders],
             path=cause.holders[0].steps if cause.holders else [],
             sites=[site.id for site in cause.sites], groups=[group.id for group in cause.groups],
-            parts=parts, ram_line=cause.line)
+            parts=parts, older_bytes=cause.line_bytes + cause.page_bytes, ram_line=cause.line)
 
     def findings(self) -> list[Finding]:
         found = list(filter(self.stands_out, causes.find(self.last)))
@@ -236,8 +238,10 @@ class Judge:
         ram = self.ram
         if findings and findings[0].status == PROBLEM:
             first = findings[0]
-            ends = [f.seconds_left for f in findings if f.seconds_left is not None]
-            end = f" At this rate RAM runs out in about {duration(min(ends))}." if ends else ""
+            left, number = min(((f.seconds_left, number) for number, f in enumerate(findings, 1)
+                                if f.seconds_left is not None), default=(0, 0))
+            rate = "this rate" if number == 1 else f"the rate of finding {number},"
+            end = f" At {rate} RAM runs out in about {duration(left)}." * bool(number)
             lead = ("Memory is short, but not through the kernel" if first.ram_line in NOT_KERNEL
                     else "Kernel memory is a problem")
             return PROBLEM, f"{lead}: {first.summary}.{end}"
@@ -253,9 +257,8 @@ class Judge:
                      * (2 * ram.programs > ram.total))
             return NOTICE, f"Memory is short, but the kernel is not the cause.{blame}"
         if findings:
-            return NOTICE, (f"Kernel memory is not a problem now, but "
-                            f"{counted(len(findings), 'thing')} "
-                            f"{'are' if findings[1:] else 'is'} worth a look.")
+            things = f"{len(findings)} things are" if findings[1:] else "one thing is"
+            return NOTICE, f"Kernel memory is not a problem now, but {things} worth a look."
         cache = (" RAM only looks full: the kernel keeps files cached, and gives that back on "
                  "demand.") * (ram.cache > max(ram.free, ram.total // 4))
         if not self.last.scanned:
@@ -278,10 +281,10 @@ class Judge:
     def not_covered(self, hidden: int) -> Iterator[str]:
         last, survey = self.last, self.last.survey
         if not last.scanned:
-            yield f"Leaks and holders are unknown: {last.coverage()}."
+            yield f"No leak is confirmed or ruled out: {last.coverage()}."
         elif "scan_unjudged_bytes" in last.facts:
-            yield (f"The scan could not judge {size(last.number('scan_unjudged_bytes'))} of "
-                   "kernel memory.")
+            yield (f"{size(last.number('scan_unjudged_bytes'))} of kernel memory could not be "
+                   "checked for leaks.")
         else:
             yield "The scan judged only what was allocated after the load."
         if not (survey and survey.complete):

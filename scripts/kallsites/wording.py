@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Collection
@@ -11,11 +12,13 @@ from typing import NamedTuple
 from .causes import HELD, LOST, ORPHANED, UNJUDGED, UNREFERENCED, Cause, code
 from .sites import Entry, Site
 from .text import about, counted, duration, size
-from .things import PAGE_TAKERS, thing
+from .things import PAGE_TAKERS, thing, thing_on
 from .trend import Growth
 
 COUNTS = {"dying_cgroups": "removed cgroup", "unused_namespaces": "unused namespace",
           "detached_mounts": "detached mount"}
+# The most steps of a path that the first screen has.
+WAY = 3
 
 
 class Line(NamedTuple):
@@ -26,30 +29,30 @@ class Line(NamedTuple):
     advice: str
 
 
-UNRECORDED = "Not recorded: it was allocated before kallsites was loaded."
+UNRECORDED = "Unknown code allocated it, before kallsites was loaded."
 WATCH = "Run 'kallsites explain --watch 10m': if it still grows, that names the code."
 LINES = {
-    "other": Line("pages that a driver took", "Unknown: old pages do not show their owner.", WATCH),
-    "kmalloc_large": Line("large kernel buffers", "Unknown: old buffers do not show their owner.",
+    "other": Line("pages that a driver took", "Old pages do not show who holds them.", WATCH),
+    "kmalloc_large": Line("large kernel buffers", "Old buffers do not show who holds them.",
                           WATCH),
-    "percpu": Line("per-CPU data", "Likely cgroups, BPF maps or network devices.",
+    "percpu": Line("per-CPU data", "Likely held by cgroups, BPF maps or network devices.",
                    "Count them: /proc/cgroups, 'bpftool map', 'ip link'."),
     "pinned": Line("programs' pages that a driver has not let go",
-                   "Likely a GPU, RDMA or VFIO driver, or io_uring.",
+                   "Likely held by a GPU, RDMA or VFIO driver, or io_uring.",
                    "Stop the programs that use such devices. If it stays, reboot."),
-    "page_pool": Line("network cards' receive buffers", "The cards' queues, or unread sockets.",
+    "page_pool": Line("network cards' receive buffers", "Held by the cards or by sockets.",
                       "Look for unread data with 'ss -m', and at ring sizes with 'ethtool -g'."),
-    "page_tables": Line("page tables", "Processes that map much memory.",
+    "page_tables": Line("page tables", "Held by processes that map much memory.",
                         "Find them with 'grep VmPTE /proc/*/status', and restart them."),
     "slab": Line("gaps between small kernel objects", "A few live objects keep each page in use.",
                  "New objects reuse the gaps. Only a reboot is sure to close them."),
-    "hugetlb": Line("reserved huge pages", "The setting vm.nr_hugepages, be they used or not.",
+    "hugetlb": Line("reserved huge pages", "They are set aside, be they used or not.",
                     "If HugePages_Free in /proc/meminfo is high, lower vm.nr_hugepages."),
-    "shmem": Line("tmpfs files and shared memory", "Whoever made them; they are not cache.",
+    "shmem": Line("tmpfs files and shared memory", "They stay until someone deletes them.",
                   "Find them with 'df -t tmpfs' and 'ipcs -m', and delete what you can."),
-    "balloon": Line("memory that the hypervisor took back", "The host, through its balloon driver.",
+    "balloon": Line("memory that the hypervisor took back", "The host holds it, through a balloon.",
                     "Ask whoever runs the host to give this machine its memory."),
-    "zsmalloc": Line("compressed swap", "Programs whose pages went to zram or zswap.",
+    "zsmalloc": Line("compressed swap", "It holds programs' pages that went to zram or zswap.",
                      "Find them with 'grep VmSwap /proc/*/status'."),
 }
 # Those that are no allocations of the kernel's, and so have no code to name.
@@ -90,15 +93,17 @@ class Words:
         for entry, count in self._makers.items():
             modules_[entry.module] += count
             self._titles[code(entry)] += count
-        self._unnamed = self._titles.pop("", 0)
+        del self._titles[""]
+        self._made = sum(self._makers.values()) + cause.page_bytes
         del things[""]
-        self._thing = most(things, self._known)
-        self.module = most(modules_, sum(self._makers.values()))
-        self.title = next((title for title, _ in self._titles.most_common(1)
-                           if sum(self._titles.values()) * 4 > self._unnamed), "")
+        self._thing = (cause.holders and thing_on(cause.holders[0].path)
+                       or most(things, self._known + cause.page_bytes))
+        self.module = most(modules_, self._made)
+        self.title = next((title for title, count in self._titles.most_common(1)
+                           if 5 * count > self._made), "")
         recorded = sum(count for entry, count in self._makers.items() if isinstance(entry, Site))
         # Whether the code or module that is named is a guess for most of the bytes.
-        self.inferred = 2 * recorded < sum(self._makers.values()) + cause.line_bytes
+        self.inferred = 2 * recorded < self._made + cause.line_bytes
         self.estimated = any(entry.estimated for entry in entries)
 
     @property
@@ -138,7 +143,7 @@ class Words:
     @staticmethod
     def growth(growth: Growth, left: int | None) -> str:
         if not growth.seconds:
-            return "Not known: it was not watched."
+            return "It was not watched for growth."
         if growth.steady:
             end = "" if left is None else f"; RAM runs out in about {duration(left)}"
             return f"Growing by {roughly(growth.per_hour)} an hour{end}."
@@ -157,7 +162,7 @@ class Words:
                 return "No one piece of kernel code is to blame."
             takers = [f"{name} ({use})" for name, use in PAGE_TAKERS.items()
                       if name in self._modules and cause.line == "other"]
-            return (f"Not recorded; a guess is {' or '.join(takers[:2])}." if takers
+            return (f"Unknown code allocated it; a guess is {' or '.join(takers[:2])}." if takers
                     else UNRECORDED)
         if not cause.pieces:
             return UNRECORDED
@@ -168,14 +173,31 @@ class Words:
             return (f"{'Likely allocated' if self.inferred else 'Allocated'} by {self.title}"
                     + f" and {counted(more, 'other function')}" * (more > 0) + ".")
         largest = self._largest()
+        if 2 * sum(self._titles.values()) > self._made:
+            return f"Allocated by {len(self._titles):,} functions, none of which stands out."
+        if 2 * self._makers[largest] < self._made or cause.holders and self._thing:
+            return UNRECORDED
         if not isinstance(largest, Site) and largest.symbols:
-            return f"Not recorded, but it points to {largest.symbols.partition(';')[0]}."
+            symbol = largest.symbols.partition(";")[0]
+            return f"Unknown code allocated it, but it points to {symbol}."
         if not isinstance(largest, Site) and largest.candidates:
             return f"Perhaps allocated by {' or '.join(largest.candidates.split(';')[:2])}."
         each = size(largest.live_bytes // max(largest.live_objects, 1))
         # The name of a cache that anyone may use says only the size.
         kind = "" if re.match("kmalloc-|merged", largest.what) else f" ({largest.what})"
-        return f"Not recorded; most of it is objects of {each}{kind}."
+        return f"Unknown code allocated it, as objects of {each}{kind}."
+
+    def _way(self) -> str:
+        """The holder, and those of the steps from it that are not mere objects."""
+        first = self._cause.holders[0]
+        steps = list(itertools.takewhile(
+            lambda step: not re.search(r"\((site|group) \d+\)$|^(untracked|pages)$", step),
+            first.steps[1:WAY + 1]))
+        inside = first.kind == "process" and first.cgroup not in ("", "/")
+        unit = f" in {first.cgroup.rpartition('/')[2]}" * inside
+        if first.kind == "process" and steps:
+            return f"PID {first.pid}{unit} holds it through {' > '.join(steps)}"
+        return f"held by {self.holder}{unit}" + f", through {' > '.join(steps)}" * bool(steps)
 
     def holding(self) -> str:
         cause, state = self._cause, self._state
@@ -191,13 +213,13 @@ class Words:
         if state == ORPHANED:
             return f"A driver still holds {it}, though its file or process is gone."
         if state == UNREFERENCED:
-            return f"No reference to {it} was found, but a device may still use it."
+            why = ("a device may still use it" if self._largest().kind == "page"
+                   else "the scan could not confirm that")
+            return f"Perhaps lost: no reference to {it} was found, but {why}."
         if state == UNJUDGED:
             return "Not known whether it is lost or who holds it: no scan judged it."
         if cause.holders:
-            cgroup = cause.holders[0].cgroup
-            inside = cause.holders[0].kind == "process" and cgroup not in ("", "/")
-            return f"Not lost: held by {self.holder}{f', in {cgroup}' * inside}."
+            return f"Not lost: {self._way()}."
         largest = self._largest()
         named = [name for name in (largest.holders if isinstance(largest, Site) else ())
                  if not re.match(r"site |group |stack of |untracked$|MANY$|\(", name)]
@@ -220,7 +242,10 @@ class Words:
         if state in (LOST, ORPHANED):
             return "high", f"Sure: the code was seen allocating it, and the amount is {amount}."
         if state == HELD and cause.holders:
-            return "medium", f"The amount is {amount}, the holder inferred. It may be needed."
+            return "medium", (f"The amount is {amount}, the holder inferred. "
+                              "It may be in honest use.")
+        if state == UNREFERENCED:
+            return "low", f"The amount is {amount}; that it is a leak is not certain."
         return "low", f"The amount is {amount}. It may be in honest use."
 
     def advice(self, growing: bool, serious: bool) -> str:

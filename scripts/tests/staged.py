@@ -63,8 +63,8 @@ DYING_CGROUPS = """
         mkdir job$i; sh -c "echo 0 >job$i/cgroup.procs; echo done >/spool/$i"; rmdir job$i
     done\n"""
 UNREAD_UDP = f"{KEEPER} collector unread_udp 14000\n"
-COLLECTOR = Expected(28, 36, [r"network packets is kept by the process collector \(PID \d+\)",
-                              "Not lost", "Restart collector"])
+COLLECTOR = Expected(28, 36, [r"unread network data is kept by the process collector \(PID \d+\)",
+                              "Not lost: .*UDP socket", "Restart collector"])
 JOBS = ["the module kallsites_faulty", "faulty_job_done|faulty_queue_job", "Not lost",
         "faulty_jobs", "rmmod kallsites_faulty"]
 
@@ -105,7 +105,7 @@ STAGES = {
                              f"faulty_refill_ring {FAULTY}", "Lost", "older"])]),
     "pages_that_went_before_the_load": Stage(
         commit("page", 80000), PROBLEM,
-        [Expected(310, 345, ["pages that a driver took", "Not recorded", "guess", "--watch"])]),
+        [Expected(310, 345, ["pages that a driver took", "Unknown code", "guess", "--watch"])]),
     "unread_udp": Stage(UNREAD_UDP, SMALL, [COLLECTOR]),
     "unread_pipes_in_several_processes": Stage(
         3 * f"{KEEPER} logger unread_pipes 50\n", PROBLEM,
@@ -116,7 +116,7 @@ STAGES = {
                             r"pages_pin \[kallsites_pages\]", "its file or process is gone"])]),
     "pages_that_outlive_their_file": Stage(
         ask("shmem_pages 128"), PROBLEM,
-        [Expected(127, 130, ["a driver has not let go", "Not recorded", "GPU"])]),
+        [Expected(127, 130, ["a driver has not let go", "Unknown code", "GPU"])]),
     "packets_that_pin_a_pools_pages": Stage(
         ask("packets 40000") + goes_on(ask("packets 400")), PROBLEM,
         [Expected(55, 120, ["kept by the module kallsites_pages", "pages_backlog", GROWING,

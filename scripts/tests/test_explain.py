@@ -163,6 +163,16 @@ def test_a_stale_survey_gives_way_to_meminfo(judged):
     assert "as it was 66 minutes before the end" in " ".join(verdict.not_covered)
 
 
+def test_a_scan_that_did_not_settle_gives_a_suspect_and_blames_no_bystander(judged):
+    unsettled = "inconclusive: pointers kept moving"
+    taken = capture(9, groups=[group("a", 100_000, "drip@nic", module="nic", held_bytes=4096)],
+                    holders=[process("bystander", 7, "g1:2:4096")], scan=unsettled)
+    found, = judged(taken._replace(survey=taken.survey.replace("scan complete",
+                                                               f"scan {unsettled}"))).findings
+    assert found.summary == "195.3 MiB may have been leaked, likely by the module nic"
+    assert (found.holders, found.lost_bytes, found.confidence) == ([], 0, "low")
+
+
 def test_without_a_scan_nothing_is_called_fine(judged):
     verdict = judged(capture(9, scan="inconclusive: it ran out of memory",
                              caveat_of_a_later_release="The moon was full."))
