@@ -68,7 +68,7 @@ class Cause:
     def state(self) -> str:
         """That of most of its judged bytes. A few held ones do not clear the rest."""
         state = max((LOST, ORPHANED, UNREFERENCED, HELD), key=self.bytes_in)
-        if state == HELD and not self.holders and 2 * self.bytes_in(HELD) < self.bytes:
+        if state == HELD and not self.holders and self.bytes_in(HELD) < self.bytes_in(UNJUDGED):
             return UNJUDGED
         return state if self.bytes_in(state) else UNJUDGED
 
@@ -201,6 +201,15 @@ class Sorter:
             return self._sites.get(max(site.roots, key=site.roots.__getitem__), entry)
         return entry
 
+    def _user(self, entry: Entry) -> Entry:
+        """For a pool's pages, the site whose objects keep them. It may not have made them."""
+        if not isinstance(entry, Site) or not entry.pool:
+            return entry
+        users = [self._sites.get(int(found[1])) for name in entry.holders
+                 if (found := re.fullmatch(r"site (\d{1,19})", name))]
+        return max((site for site in users if site and not site.pool),
+                   key=lambda site: site.live_objects, default=entry)
+
     def _judged(self, entry: Entry) -> Iterator[tuple[Key, str, int]]:
         """For each thing that the scan said of some of its bytes: their cause, state and number."""
         yield (LOST, *origin(self._root(entry))), LOST, entry.lost_bytes
@@ -214,7 +223,7 @@ class Sorter:
         held = self._held.get((isinstance(entry, Group), entry.id), Counter())
         for at, count in held.items():
             yield at, HELD, count
-        yield origin(entry), HELD, entry.held_bytes - sum(held.values())
+        yield origin(self._user(entry)), HELD, entry.held_bytes - sum(held.values())
 
     def add(self, entry: Entry, share: float) -> None:
         parts, left = [], entry.live_bytes

@@ -81,8 +81,10 @@ def evidence(finding: Finding, snapshot: Snapshot, lines: Lines) -> Iterator[str
         else:
             stack = stack[:FRAMES] + ["..."] * bool(stack[FRAMES:])
             rows = stack if isinstance(entry, Site) else entry.details(stack)
-        if not entry.stack and part.title != entry.title:
-            rows = [f"{part.title}, whose new objects are of this kind"]
+        if not entry.stack:
+            if part.title != entry.title:
+                rows = [f"{part.title}, whose new objects are of this kind"]
+            rows = [piece[5:] for row in rows for piece in wrapped(row, " " * 5)]
         printed |= {entry.stack} - {""}
         yield from (f"     {row}" for row in rows)
     if rest := [part for part in finding.parts if part not in parts]:

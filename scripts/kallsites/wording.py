@@ -118,9 +118,18 @@ class Words:
         return f"the {'kernel variable ' * (first.kind == 'variable')}{first.holder}"
 
     @property
+    def _variable(self) -> str:
+        """The one that holds it or, where the scan found no holder, that points to it."""
+        if holders := self._cause.holders:
+            return holders[0].holder if holders[0].kind == "variable" else ""
+        sites = [entry for entry, _ in self._makers.most_common(2) if isinstance(entry, Site)]
+        named = {name for site in sites if self._state == HELD for name in site.holders
+                 if not re.match(r"site |group |stack of |untracked$|MANY$|\(", name)}
+        return named.pop() if len(named) == 1 else ""
+
+    @property
     def _holding_module(self) -> str:
-        first = self._cause.holders[0] if self._cause.holders else None
-        found = first and first.kind == "variable" and re.search(r" \[(.+)\]", first.holder)
+        found = re.search(r" \[(.+)\]", self._variable)
         return found[1] if found else ""
 
     def summary(self) -> str:
@@ -134,6 +143,8 @@ class Words:
         if cause.holders:
             keeper = f"the module {self._holding_module}" if self._holding_module else self.holder
             return f"{amount}{what} is kept by {keeper}"
+        if self._holding_module:
+            return f"{amount}{what} is likely kept by the module {self._holding_module}"
         who = f"the module {self.module}" if self.module else self.title
         by = f"{', likely' * self.inferred} by {who}" * bool(who)
         verb = {LOST: "was leaked", ORPHANED: "was never given back",
@@ -220,10 +231,7 @@ class Words:
             return "Not known whether it is lost or who holds it: no scan judged it."
         if cause.holders:
             return f"Not lost: {self._way()}."
-        largest = self._largest()
-        named = [name for name in (largest.holders if isinstance(largest, Site) else ())
-                 if not re.match(r"site |group |stack of |untracked$|MANY$|\(", name)]
-        return (f"Not lost: {named[0]} points to it." if named
+        return (f"Not lost: the kernel variable {self._variable} points to it." if self._variable
                 else "Not lost, but no single holder was found.")
 
     def confidence(self) -> tuple[str, str]:
@@ -233,8 +241,7 @@ class Words:
         if cause.is_line:
             return "low", "The amount is measured; the rest is a guess."
         if cause.line_bytes:
-            return "medium", (f"Sure of {size(self._known)}; the rest is older, and only "
-                              "of the same kind.")
+            return "medium", f"Sure of {size(self._known)}; the rest is older pages, and a guess."
         if state == LOST and self.inferred:
             return "medium", (f"Sure of the leak; the {'code' if self.title else 'owner'} is "
                               + ("inferred from what it looks like." if self.title or self.module

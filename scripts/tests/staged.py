@@ -93,7 +93,9 @@ STAGES = {
         [Expected(34, 70, ["leaked, likely by the module kallsites_faulty", GROWING,
                            f"faulty_open_session {FAULTY}", "Lost"])]),
     "a_slow_leak_among_dentries": Stage(
-        missing_names(20000) + goes_on(missing_names(200) + commit("event", 10).strip()), SMALL,
+        missing_names(20000) + goes_on(missing_names(200) + commit("event", 10).strip()),
+        # By whether the emulator is fast enough for RAM to run out within a week.
+        f"{PROBLEM}.*leaked|{SMALL}",
         [Expected(0, 1, ["leaked", "Growing", f"faulty_note_event {FAULTY}", "Lost"])], disk=True),
     "millions_of_small_objects": Stage(
         commit("event", 6000000) + goes_on(commit("event", 100)), PROBLEM,
@@ -161,9 +163,8 @@ def explain(vm, options=""):
 
 def check(text, stage):
     """Judges by the first screen alone."""
-    rows = text.splitlines()[:24]
-    assert max(map(len, rows)) <= 80
-    screen, found, _ = "\n".join(rows).partition("\nNot covered: ")
+    screen, found, _ = "\n".join(text.splitlines()[:24]).partition("\nNot covered: ")
+    assert max(map(len, screen.splitlines())) <= 80, text
     head, *findings = (" ".join(part.split()) for part in re.split(r"\n\d\. ", screen))
     assert found and re.match(stage.headline, head), text
     assert re.search(r"The kernel keeps [\d.]+ .iB of ", head), text

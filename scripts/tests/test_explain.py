@@ -145,6 +145,16 @@ def test_processes_of_one_name_are_one_cause_and_a_pool_is_not_blamed(judged):
     assert found.bytes == 3000 * (32768 + 256) and len(found.holders) == 3
 
 
+def test_a_pool_with_no_holder_goes_with_the_site_that_keeps_its_pages(judged):
+    found, = judged(capture(9, [
+        site("page_frag_refill,bystander@wifi", 9000, 32768, kind="page", cache="", module="wifi",
+             pool="page_frag", retainers="site 2;(per-CPU)"),
+        site("__alloc_skb,keep@nic", 9000, 256, module="nic",
+             retainers="untracked;nic_backlog [nic]")])).findings
+    assert found.summary.endswith("is likely kept by the module nic") and found.sites == [1, 2]
+    assert "nic_backlog [nic]" in found.holding and "wifi" not in repr(found.sentences)
+
+
 @pytest.mark.parametrize("line", ["other", "vmalloc"])
 def test_older_pages_go_to_their_holder_and_count_once(judged, line):
     areas = [group("v", 500, each=MIB, kind="vmalloc", cache="", likely_function="bpf_map_alloc",
