@@ -233,7 +233,8 @@ class Sorter:
                 parts.append((at, state, count))
                 left -= count
         main = max(parts, key=lambda part: part[2])[0] if parts else origin(entry)
-        is_leak = 2 * sum(count for at, _, count in parts if at[0] == LOST) > entry.live_bytes
+        gone = sum(count for at, _, count in parts if at[0] == LOST)
+        is_leak = 2 * gone > entry.live_bytes - left
         # A few stale pointers into a leak are no second cause. What was not judged, or came
         # after the scan, goes with most of the rest, but a few lost objects do not make a leak.
         follows = main[0] != LOST and (2 * left < entry.live_bytes

@@ -12,7 +12,6 @@ ones that are. Two surveys show that: the memory with no site falls by as much.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection
 from typing import NamedTuple
 
 from .frames import UNLOADED
@@ -29,6 +28,8 @@ PAGE_LINES = ("other", "kmalloc_large", "page_tables", "page_pool", "pinned", "o
               "zsmalloc")
 
 Key = tuple[str, ...]
+# The part of each site that counts.
+Shares = dict[Site, float]
 
 
 class Growth(NamedTuple):
@@ -143,23 +144,23 @@ class Trend:
         # The longest time over which growth is known.
         self.seconds = since if self._module_knows_more else self._watched
 
-    def _by_the_module(self, sites: Collection[Site]) -> Growth:
-        grown = sum(site.grown_bytes for site in sites)
+    def _by_the_module(self, sites: Shares) -> Growth:
+        grown = round(sum(site.grown_bytes * share for site, share in sites.items()))
         steady = [site for site in sites if site.steady]
         return Growth(grown, self.seconds, self.seconds > 0 and grown > 0
-                      and 2 * sum(site.grown_bytes for site in steady) > grown
+                      and 2 * sum(site.grown_bytes * sites[site] for site in steady) > grown
                       and sum(site.grown_objects for site in steady) >= MIN_OBJECTS)
 
     @staticmethod
-    def _over(span: list[Point], keys: set[Key]) -> Growth:
-        totals = [sum(point.bytes[k] for k in keys) for point in span]
+    def _over(span: list[Point], keys: dict[Key, float]) -> Growth:
+        totals = [round(sum(point.bytes[k] * share for k, share in keys.items())) for point in span]
         grown, seconds = totals[-1] - totals[0], span[-1].time - span[0].time
         objects = sum(span[-1].objects[k] - span[0].objects[k] for k in keys)
         return Growth(grown, seconds, grown > 0 and objects >= MIN_OBJECTS and all(
             after > before and 4 * (after - before) * seconds >= grown * (b.time - a.time)
             for before, after, a, b in zip(totals, totals[1:], span, span[1:])))
 
-    def of(self, sites: Collection[Site], lost: bool) -> Growth:
+    def of(self, sites: Shares, lost: bool) -> Growth:
         """What is `lost` has replaced nothing."""
         found = [self._by_the_module(sites)] if self._module_knows_more else []
         if self._has_steps:
@@ -168,7 +169,7 @@ class Trend:
             if not lost and 2 * replaced > sum(site.live_bytes for site in sites):
                 found.append(Growth(0, self._watched, False))
             else:
-                keys = set(map(key, sites))
+                keys = {key(site): share for site, share in sites.items()}
                 found += [self._over(span, keys) for span in self._spans]
         growth = found[0]
         for later in found[1:]:

@@ -130,10 +130,11 @@ class Judge:
         self.small_growth = self.small_leaks = 0
 
     def growth(self, cause: Cause) -> Growth:
-        """A site that several causes share counts for the one that has most of it."""
+        """Causes that share a site share its growth, but for those with a mere trace of it."""
         entries = cause.entries
-        sites = [site for site in cause.sites if 2 * entries[site] >= site.live_bytes]
-        return self.trend.of(sites, cause.state in (LOST, ORPHANED))
+        shares = {site: entries[site] / site.live_bytes for site in cause.sites
+                  if 10 * entries[site] >= site.live_bytes}
+        return self.trend.of(shares, cause.state in (LOST, ORPHANED))
 
     def seconds_left(self, growth: Growth) -> int | None:
         if not (self.ram and growth.per_hour):

@@ -145,6 +145,21 @@ def test_processes_of_one_name_are_one_cause_and_a_pool_is_not_blamed(judged):
     assert found.bytes == 3000 * (32768 + 256) and len(found.holders) == 3
 
 
+def test_holders_that_share_a_site_share_its_growth(judged):
+    holders = [process(name, 7, f"1:{count}:{count * MIB}")
+               for name, count in (("web", 120), ("mail", 100), ("news", 80))]
+    verdict = judged(*(capture(t, [site("receive", 10 * t, MIB, retainers="MANY")], holders=holders)
+                       for t in range(0, 31, 5)))
+    assert [f.grown_bytes for f in verdict.findings] == [120 * MIB, 100 * MIB, 80 * MIB]
+
+
+def test_what_leaked_during_a_long_scan_is_no_second_cause(judged):
+    found, = judged(capture(9, [site("drip@nic", 90000, 1024, module="nic", lost_objects=20000,
+                                     lost_bytes=20000 * 1024)])).findings
+    assert (found.state, found.bytes, found.lost_bytes) == ("lost", 90000 * 1024, 20000 * 1024)
+    assert "(19.5 MiB was checked)" in found.holding
+
+
 def test_a_pool_with_no_holder_goes_with_the_site_that_keeps_its_pages(judged):
     found, = judged(capture(9, [
         site("page_frag_refill,bystander@wifi", 9000, 32768, kind="page", cache="", module="wifi",
