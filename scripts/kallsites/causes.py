@@ -72,20 +72,16 @@ class Cause:
             return UNJUDGED
         return state if self.bytes_in(state) else UNJUDGED
 
-    @property
-    def entries(self) -> Counter[Entry]:
-        """Its bytes in each site and group."""
+    def by_entry(self, figure: str) -> Counter[Entry]:
+        """Its "bytes" or "objects" in each site and group."""
         found: Counter[Entry] = Counter()
         for piece in self.pieces:
-            found[piece.entry] += piece.bytes
+            found[piece.entry] += getattr(piece, figure)
         return found
 
     @property
-    def objects(self) -> Counter[Entry]:
-        found: Counter[Entry] = Counter()
-        for piece in self.pieces:
-            found[piece.entry] += piece.objects
-        return found
+    def entries(self) -> Counter[Entry]:
+        return self.by_entry("bytes")
 
     @property
     def sites(self) -> list[Site]:

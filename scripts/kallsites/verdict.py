@@ -212,7 +212,7 @@ class Judge:
                    >= PROBLEM_SHARE * self.total
                    or will_go_on and left is not None and left < PROBLEM_HORIZON)
         confidence, certainty = words.confidence()
-        objects = cause.objects
+        objects = cause.by_entry("objects")
         parts = [Part(not isinstance(entry, Site), entry.id, entry.title, count, objects[entry])
                  for entry, count in cause.entries.most_common()]
         watched = cause.pieces or cause.line not in NOT_KERNEL

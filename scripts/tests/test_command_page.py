@@ -349,7 +349,7 @@ def test_report_of_a_survey_alone_has_no_figure_of_sites(report):
 @pytest.mark.kernels("6.12")
 def test_pages_of_real_runs(report, boot, tmp_path):
     real_runs.record(boot(memory_mib=1024), tmp_path)
-    for name, lost, doubt in (("complete", r"\d", "could not judge"),
+    for name, lost, doubt in (("complete", r"\d", "could not be checked"),
                               ("sampled", "~", "~ marks an estimate"),
                               ("inconclusive", "Unknown", "it was interrupted"),
                               ("unscanned", "Unknown", "no scan was run")):

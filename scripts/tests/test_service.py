@@ -180,7 +180,7 @@ def test_a_leak_of_pages_that_began_after_the_last_survey_is_explained_as_growin
                 meminfo=dict(MemTotal=1 << 30, MemFree=(left := (900 << 20) - 4096 * pages),
                              MemAvailable=left)))
     source = Source(str(recording.path))
-    growth = Trend(source, source[-1]).of(source[-1].sites, lost=False)
+    growth = Trend(source, source[-1]).of(dict.fromkeys(source[-1].sites, 1), lost=False)
     assert growth.per_hour == pytest.approx(60 * 2000 * 4096)
 
 
