@@ -30,7 +30,7 @@ SITE_NUMBERS = ("grown_bytes", "grown_objects", "rising_intervals", "peak_bytes"
 SITE_TEXTS = ("retainers", "lost_under", "pool", "taken", "fingerprint")
 GROUP_TEXTS = ("pointers", "likely_site", "label")
 HOLDER_NUMBERS = ("bytes", "reclaimable_bytes", "objects", "estimated", "dying_cgroups",
-                  "unused_namespaces", "detached_mounts")
+                  "unused_namespaces", "detached_mounts", "page_bytes")
 HOLDER_TEXTS = ("holder", "kind", "cgroup", "path")
 
 

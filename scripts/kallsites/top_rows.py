@@ -140,7 +140,8 @@ class Rows:
             f" to {mark}{size(row.holder_bytes)} of it")
         path = [f"path{part}: {' > '.join(map(self.mentions.label, row.steps))}"] * bool(row.steps)
         if isinstance(row, Holder):
-            return [row.holder + f", in cgroup {row.cgroup}" * bool(row.cgroup), *path,
+            return [row.holder + f", in cgroup {row.cgroup}" * bool(row.cgroup)
+                    + f", and likely {size(row.page_bytes)} of pages" * bool(row.page_bytes), *path,
                     *(f"{mark + size(share.bytes):>11}  {self.mentions.label(text)}"
                       for text, share in self.mentions.parts(row).items())]
         if isinstance(row, Group):

@@ -113,12 +113,13 @@ def test_the_verdict_comes_first_and_leads_along_a_path(report, tmp_path):
     page.close()
 
     assert [" ".join(row.split()) for row in page.texts(".holders li")] == [
-        f"{READER} 50.0 MiB", f"{MOUNT} 200 dying cgroups 400.0 KiB"]
+        f"{READER} 50.0 MiB", f"{MOUNT} likely 800.0 KiB of pages too 200 dying cgroups 400.0 KiB"]
     assert [row[0].partition("\n")[2] for row in page.cells("entries")[:2]] == [
         f"held by {READER}", ""]
     page.one("#tile-lost a").click()
     assert page.shows("site 2,")["Lost"] == "24.0 MiB"
-    assert page.open("holder-2", "Holder: mount")["Dying cgroups"] == "200"
+    mount = page.open("holder-2", "Holder: mount")
+    assert (mount["Dying cgroups"], mount["Likely pages beside"]) == ("200", "800.0 KiB")
     assert page.texts(".path li") == [MOUNT, HOSTILE] and page.all("img") == []
 
 

@@ -75,7 +75,8 @@ def test_top_totals_by_function_module_cache_and_holder(tmp_path):
         mount = f"400.0 KiB 200 - {MOUNT}"
         assert listed(terminal.press("b", until="SITE  HOLDER")) == [
             f"50.0 MiB 26,112 - {READER}", mount]
-        assert listed(terminal.press("/", "mkdir", until="search: mkdir")) == [mount]
+        screen = terminal.press("/", "mkdir", until="search: mkdir")
+        assert listed(screen) == [mount] and f"{MOUNT}, and likely 800.0 KiB of pages" in screen
 
 
 def test_top_follows_a_path_and_comes_back(tmp_path):

@@ -10,7 +10,7 @@ SITE_COLUMNS = dict(holder="", holder_bytes=0, path="", allocated_bytes=0, pool=
                     orphaned_bytes=0, unreferenced_bytes=0, page_table_bytes=0) | COLUMNS
 HOLDER_COLUMNS = dict(id=0, holder="", kind="process", name="", pid="", cgroup="", bytes=0,
                       reclaimable_bytes=0, objects=0, estimated=0, dying_cgroups=0,
-                      unused_namespaces=0, detached_mounts=0, parts="", path="")
+                      unused_namespaces=0, detached_mounts=0, page_bytes=0, parts="", path="")
 HOLDER_FACTS = dict(kernel="6.12.0", time=FACTS["time"], scan="complete", holders="complete",
                     held_bytes=0, live_cgroups=5, dying_cgroups=200, unused_namespaces=0,
                     detached_mounts=0)
@@ -58,7 +58,8 @@ def holders(step=3):
                  bytes=(step << 24) + (2 << 20), objects=8192 * step + 1536, path=TO_PACKETS,
                  parts=f"3:1024:{1 << 20};1:{8192 * step}:{step << 24};g3:512:{1 << 20}"),
             dict(holder=MOUNT, kind="mount", name=MOUNT[6:], bytes=409600, objects=200,
-                 dying_cgroups=200, parts="4:200:409600", path=f"{MOUNT};{HOSTILE}")]
+                 dying_cgroups=200, page_bytes=800 << 10, parts="4:200:409600",
+                 path=f"{MOUNT};{HOSTILE}")]
 
 
 def write_held(path):

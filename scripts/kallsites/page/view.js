@@ -122,7 +122,8 @@ function showEntry(entry) {
 function showHolder(holder) {
   const some = count => count ? commas(count) : "";
   addFigures([["Keeps alive", figure(holder, holder.bytes)], ["Objects", figure(holder, holder.objects, commas)],
-              ["Reclaimable", holder.reclaimable_bytes ? figure(holder, holder.reclaimable_bytes) : ""],
+              ["Of that, reclaimable", holder.reclaimable_bytes ? figure(holder, holder.reclaimable_bytes) : ""],
+              ["Likely pages beside", holder.page_bytes ? figure(holder, holder.page_bytes) : ""],
               ["Dying cgroups", some(holder.dying_cgroups)], ["Unused namespaces", some(holder.unused_namespaces)],
               ["Detached mounts", some(holder.detached_mounts)]]);
   if (holder.kind === "shared") addNote(view.firstChild, "This has several holders, or none was found, so no one of them would free it by going.");
