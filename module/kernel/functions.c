@@ -134,7 +134,8 @@ static const char *const page_givers[] = {
 
 static const char *const page_frag[] = {
 	"__page_frag_cache_refill", "__page_frag_alloc_align", "page_frag_alloc",
-	"page_frag_alloc_align", "skb_page_frag_refill", "sk_page_frag_refill", NULL
+	"page_frag_alloc_align", "skb_page_frag_refill", "sk_page_frag_refill",
+	"page_frag_alloc_1k", "napi_alloc_skb", "__napi_alloc_skb", NULL
 };
 
 static const char *const page_pool[] = { "__page_pool_alloc_*", "page_pool_alloc_*", NULL };

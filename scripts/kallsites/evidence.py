@@ -21,6 +21,8 @@ KERNEL_KEEPS = frozenset({
     "pcpu_create_chunk", "pcpu_populate_chunk",
     # The object vectors of slabs.
     "memcg_alloc_slab_cgroups", "alloc_slab_obj_exts",
+    # A new NAPI instance allocates and frees one packet, which fills the CPU's caches.
+    "napi_get_frags_check",
 })
 # A slab cache's link in /sys/kernel/slab, and the entry that it names, outlive the cache.
 CACHE_MAKERS = frozenset({"kmem_cache_create_usercopy", "__kmem_cache_create_args"})

@@ -132,7 +132,8 @@ def test_gate_finds_a_leak_in_spite_of_sampling(vm):
 
 @slow
 @pytest.mark.matrix("6.1")
-def test_gate_passes_the_page_that_a_fragment_cache_keeps(vm):
+def test_gate_passes_the_page_that_a_fragment_cache_keeps(boot):
+    vm = boot()  # In a used guest, the cache has a page already.
     done = gate(vm, OURS, cycle(vm, f"{NOTHING} fragments=1"))
     assert done.status == CLEAN and "kept as one-time caches" in done.err, done
     assert "page_frag" in done.out

@@ -26,6 +26,11 @@ def test_a_clean_driver_passes(vm, driver):
     assert done.status == CLEAN
 
 
+@pytest.mark.matrix("6.1")
+def test_the_first_network_driver_does_not_own_the_caches_of_packets(boot):
+    assert judged(boot(), "vxlan").status == CLEAN
+
+
 @pytest.mark.parametrize("driver", SILENT)
 def test_a_driver_that_allocates_nothing_is_not_called_clean(vm, driver):
     done = judged(vm, driver)
