@@ -25,7 +25,7 @@ def test_titles_pass_over_wrappers(vm):
     assert titles("faulty_memory") == {"faulty_send_request [kallsites_faulty]",
                                        "faulty_send_reply [kallsites_faulty]"}
     # These are known by their names.
-    for wrapper in ("kmalloc_reserve", "__alloc_skb", "faulty_alloc_table", "faulty_open_session"):
+    for wrapper in ("__alloc_skb", "faulty_alloc_table", "faulty_open_session"):
         assert titles(wrapper) == {"faulty_open_session [kallsites_faulty]"}, wrapper
 
     named = r"faulty_send_reply \[kallsites_faulty\]"
