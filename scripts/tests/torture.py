@@ -24,7 +24,8 @@ from workload import stress
 PARAMETERS = "/sys/module/kallsites_torture/parameters"
 SEED = int(os.environ.get("TORTURE_SEED", 1))
 PATIENCE = 3600
-REPORTS = ["summary", "sites", "sites.tsv", "growth", "leaks", "retainers", "survey", "survey.tsv",
+REPORTS = ["summary", "sites", "sites.tsv", "growth", "leaks", "retainers",
+           "holders", "holders.tsv", "survey", "survey.tsv",
            "folded", "callgrind", "frames", "stats"]
 SOURCES = ["slab", "bulk", "page", "vmalloc", "percpu"]
 X86 = ["6.1", "6.12", "6.12-rt", "debug", "kcsan", "frame-pointer"]
