@@ -295,6 +295,7 @@ static int copy_objects(struct ks_heap *heap, const struct ks_stock *stock)
 	if (workers->err)
 		return workers->err;
 
+	heap->began = ks_now();
 	ks_sites_flush(sites);
 	if (collection.room < count) {
 		quota = ks_quota_for(sites, collection.room - collection.room / 16);

@@ -9,6 +9,8 @@
 #include "unreferenced.h"
 
 #define MAX_PASSES	6
+/* On a busy machine, some word passes for a pointer into a large leak in every pass. */
+#define CHANCE		100
 #define PARTITION	256
 
 /* One for each worker. */
@@ -69,13 +71,21 @@ static bool is_surely_in_use(struct checker *checker, const struct ks_object *ob
 	       !ks_is_stale(&checker->marking->stale, (void *)object->start);
 }
 
-static bool is_still_recorded(const struct ks_heap *heap, const struct ks_object *page)
+/* What the objects table has at its address now, or 0. */
+static u64 entry_now(const struct ks_heap *heap, const struct ks_object *object)
 {
-	u64 entry;
-
 	guard(irqsave)();
-	entry = ks_objects_find(&heap->profile->objects, (unsigned long)virt_to_page((void *)page->start));
-	return entry && !((page->entry ^ entry) & KS_ENTRY_BORN);
+	return ks_objects_find(&heap->profile->objects, ks_object_address(object));
+}
+
+static bool is_still_recorded(const struct ks_heap *heap, const struct ks_object *object)
+{
+	u64 entry = entry_now(heap, object);
+
+	/* Its site changes if a module unloads, and the scan may have given it another weight. */
+	return entry && !((object->entry ^ entry) & KS_ENTRY_BORN) &&
+	       (ks_entry_size(object->entry) == ks_entry_size(entry) ||
+		ks_object_kind(object) == KS_PAGE);
 }
 
 static void take_checksum(struct checker *checker, struct ks_object *object)
@@ -98,23 +108,6 @@ static void take_checksum(struct checker *checker, struct ks_object *object)
 		object->checksum = checksum(checker, object);
 }
 
-static u64 see_object(unsigned long address, u64 entry, void *arg)
-{
-	const struct ks_lookup *lookup = arg;
-	unsigned long start = ks_object_start(ks_entry_site(lookup->heap, entry)->key.kind, address);
-	struct ks_object *object = ks_object_at(lookup, start);
-
-	if (!object || object->start != start || !ks_is_suspect(object))
-		return entry;
-	if (ks_is_in_group(object))
-		atomic_or(KS_OBJECT_GONE, &object->state);
-	/* Its site changes if a module unloads, and the scan may have given it another weight. */
-	else if (!((object->entry ^ entry) & KS_ENTRY_BORN) &&
-		 (ks_entry_size(object->entry) == ks_entry_size(entry) || ks_object_kind(object) == KS_PAGE))
-		atomic_or(KS_OBJECT_SEEN, &object->state);
-	return entry;
-}
-
 static bool is_in_used_memory(const struct ks_heap *heap, const struct ks_object *object)
 {
 	enum ks_kind kind = ks_object_kind(object);
@@ -126,13 +119,13 @@ static bool is_in_used_memory(const struct ks_heap *heap, const struct ks_object
 
 static void clear_if_changed(struct checker *checker, struct ks_object *object)
 {
-	u32 state = atomic_fetch_andnot(KS_OBJECT_SEEN, &object->state);
+	const struct ks_heap *heap = checker->reader.heap;
+	bool live = ks_is_in_group(object) ?
+			    !entry_now(heap, object) && is_surely_in_use(checker, object) :
+			    is_still_recorded(heap, object);
 
-	if (ks_is_in_group(object) && is_surely_in_use(checker, object))
-		state |= KS_OBJECT_SEEN;
 	/* The table would still have an object whose free went unseen. */
-	if ((state & (KS_OBJECT_SEEN | KS_OBJECT_GONE)) != KS_OBJECT_SEEN ||
-	    !is_in_used_memory(checker->reader.heap, object))
+	if (!live || ks_object_state(object) & KS_OBJECT_GONE || !is_in_used_memory(heap, object))
 		atomic_or(KS_OBJECT_GONE, &object->state);
 	else if (object->checksum == checksum(checker, object))
 		return;
@@ -155,7 +148,8 @@ static void check_partitions(void *arg, unsigned int id)
 
 static void check_suspects(struct checker *checkers, check_t *check)
 {
-	ks_workers_run(checkers->reader.heap->workers, check_partitions, &(struct round){ checkers, check });
+	ks_workers_run(checkers->reader.heap->workers, check_partitions,
+		       &(struct round){ checkers, check });
 	ks_propagate(checkers->marking);
 }
 
@@ -171,16 +165,6 @@ static u32 count_suspects(struct ks_heap *heap)
 		count += ks_is_suspect(object);
 	}
 	return count;
-}
-
-/* Clear the suspects that were freed or written to. */
-static void review(struct checker *checkers)
-{
-	struct ks_heap *heap = checkers->reader.heap;
-
-	ks_workers_walk(heap->workers, &heap->profile->objects, see_object,
-			&checkers->marking->lookup);
-	check_suspects(checkers, clear_if_changed);
 }
 
 int ks_confirm(struct ks_confirmation *result, struct ks_passes *passes, unsigned int min_age)
@@ -206,15 +190,15 @@ int ks_confirm(struct ks_confirmation *result, struct ks_passes *passes, unsigne
 	msleep_interruptible(min_age * MSEC_PER_SEC);
 	result->waited = ktime_sub(ktime_get(), began);
 
-	review(checkers);
+	check_suspects(checkers, clear_if_changed);
 	for (suspects = count_suspects(heap), before = 0; suspects && suspects != before;) {
 		if (passes->findings->passes == MAX_PASSES) {
-			result->unsettled = true;
+			result->unsettled = before - suspects > suspects / CHANCE;
 			break;
 		}
 		before = suspects;
 		ks_run_pass(passes);
-		review(checkers);
+		check_suspects(checkers, clear_if_changed);
 		ks_excuse_pages(&passes->marking, &tallies);
 		suspects = count_suspects(heap);
 	}

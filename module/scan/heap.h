@@ -20,13 +20,11 @@
 #define KS_OBJECT_LISTED	(1U << 23)	/* to be read, and on a worker's list */
 #define KS_OBJECT_LEAF		(1U << 24)	/* was read, and has no link within its site */
 #define KS_OBJECT_SETTLED	(1U << 25)	/* pointers to it are of no more interest */
-#define KS_OBJECT_COVERED	(1U << 26)	/* is read as a region, under better names */
-#define KS_OBJECT_SEEN		(1U << 27)	/* a suspect that the objects table still has */
+#define KS_OBJECT_COVERED	(1U << 26)	/* is read as a region, or is the scan's own */
+#define KS_OBJECT_LOST		(1U << 27)	/* in place of a set, it has its root's handle */
 #define KS_OBJECT_GONE		(1U << 28)	/* a suspect that was freed, or cannot be judged */
 #define KS_OBJECT_LINKED	(1U << 29)	/* is part of a list or a tree */
 #define KS_OBJECT_KIND_SHIFT	30
-/* Once the suspects are confirmed. In place of a set, such an object has its root's handle. */
-#define KS_OBJECT_LOST		KS_OBJECT_SEEN
 
 /**
  * struct ks_object - the scan's copy of an object
@@ -63,6 +61,7 @@ enum ks_page_doubt {
  * @findings: has the groups
  * @objects: by address, and none overlaps another
  * @count: of @objects
+ * @began: when the copy did, by ks_now()
  * @exempt: a bit for each site or group whose objects are held in a way that we cannot see
  * @sampled: there was no room for all recorded objects
  * @doubts: an &enum ks_page_doubt for each site
@@ -74,6 +73,7 @@ struct ks_heap {
 	struct ks_findings *findings;
 	struct ks_object *objects;
 	u32 count;
+	time64_t began;
 	unsigned long *exempt;
 	bool sampled;
 	u8 *doubts;
@@ -154,6 +154,14 @@ static inline unsigned long ks_object_start(unsigned int kind, unsigned long add
 	if (kind == KS_PAGE)
 		return ks_page_address(address);
 	return kind == KS_PERCPU ? address - per_cpu_offset(0) : address;
+}
+
+/* And back. */
+static inline unsigned long ks_object_address(const struct ks_object *object)
+{
+	if (ks_object_kind(object) == KS_PAGE)
+		return (unsigned long)virt_to_page((void *)object->start);
+	return ks_object_kind(object) == KS_PERCPU ? object->start + per_cpu_offset(0) : object->start;
 }
 
 /* Per-CPU pointers can be as small as counts and sizes. Allow those only three tag bits. */

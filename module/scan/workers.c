@@ -89,13 +89,11 @@ bool ks_workers_claim(struct ks_workers *workers, unsigned long total, unsigned 
 	return *from < total && ks_workers_yield(workers);
 }
 
-bool ks_workers_yield(struct ks_workers *workers)
+void __ks_workers_yield(struct ks_workers *workers)
 {
-	if (need_resched())
-		cond_resched();
+	cond_resched();
 	if (current == workers->leader && signal_pending(current))
 		ks_workers_fail(workers, -EINTR);
-	return !READ_ONCE(workers->err);
 }
 
 bool ks_workers_include(const struct ks_workers *workers, const struct task_struct *task)

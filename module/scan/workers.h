@@ -8,6 +8,7 @@
 #define KS_SCAN_WORKERS_H
 
 #include <linux/completion.h>
+#include <linux/sched/signal.h>
 #include <linux/workqueue.h>
 
 #include "tables/objects.h"
@@ -62,11 +63,18 @@ int ks_workers_walk(struct ks_workers *workers, struct ks_objects *table, ks_obj
 /* In a job: claim the next @size of @total things. False if none are left, or the scan failed. */
 bool ks_workers_claim(struct ks_workers *workers, unsigned long total, unsigned long size,
 		      unsigned long *from, unsigned long *to);
-/* Yield the CPU. False if the scan has failed, or its leader has a signal. */
-bool ks_workers_yield(struct ks_workers *workers);
+void __ks_workers_yield(struct ks_workers *workers);
 bool ks_workers_include(const struct ks_workers *workers, const struct task_struct *task);
 /* From the pool. Fails the scan if it returns NULL. */
 void *ks_workers_alloc(struct ks_workers *workers, size_t count, size_t size);
+
+/* Yield the CPU. False if the scan has failed, or its leader has a signal. */
+static __always_inline bool ks_workers_yield(struct ks_workers *workers)
+{
+	if (unlikely(need_resched() || signal_pending(current)))
+		__ks_workers_yield(workers);
+	return likely(!READ_ONCE(workers->err));
+}
 
 static inline int ks_workers_fail(struct ks_workers *workers, int err)
 {

@@ -64,6 +64,14 @@ def test_variables_hold_old_and_new_objects_and_a_leak_reads_as_one(vm):
     assert not re.search("planted-secret|ffff[0-9a-f]{12}", text + vm.read("holders.tsv"))
 
 
+@on_one_kernel
+def test_a_chain_that_grows_at_its_front_during_the_scan_has_its_holder(vm):
+    start(vm, plant(**{"global": 2000}))
+    one_more = plant(**{"global": 1})
+    found = Holders(vm, f"(while :; do {one_more} sleep 0.02; done) &\n{SCAN}; kill $!")
+    assert share_of(found, "planted_global", re.escape(f"planted_chain{OURS}")) > 0.9
+
+
 def test_a_process_holds_its_queues_namespaces_and_mounts(boot):
     vm = boot()
     namespaces = hold(vm, "namespaces", 25)

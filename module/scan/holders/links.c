@@ -2,6 +2,8 @@
 #include <linux/kasan.h>
 #include <linux/sizes.h>
 
+#include "kernel/compat.h"
+#include "kernel/tracing/nofault.h"
 #include "links.h"
 
 /* A walk passes this many claimed entries in a row: a stale pointer may have taken a few. */
@@ -28,25 +30,37 @@ union link {
 };
 
 /* Words that cannot be read are 0. */
-static union link link_at(const struct ks_claims *claims, unsigned long address, unsigned int words)
+static __always_inline union link link_at(struct ks_claims *claims, unsigned long address,
+					  unsigned int words)
 {
+	const unsigned long *place = NULL;
 	union link link = {};
 	unsigned int i;
 
-	ks_peek_at(claims->ram, &link, (void *)address, words * sizeof(long));
+	if (ks_in_direct_map(address) && offset_in_page(address) <= PAGE_SIZE - sizeof(link))
+		place = ks_reader_map(&claims->reader, address);
+	if (place) {
+		pagefault_disable();
+		for (i = 0;
+		     i < words && ks_load_nofault(&link.words[i], (unsigned long)(place + i)); i++)
+			;
+		pagefault_enable();
+	} else {
+		ks_peek_at(claims->ram, &link, (void *)address, words * sizeof(long));
+	}
 	for (i = 0; i < words; i++)
 		if (link.words[i] >= SZ_4G)
 			link.words[i] = (unsigned long)kasan_reset_tag((void *)link.words[i]);
 	return link;
 }
 
-static bool is_child(const struct ks_claims *claims, unsigned long child, unsigned long parent)
+static bool is_child(struct ks_claims *claims, unsigned long child, unsigned long parent)
 {
 	return child && (link_at(claims, child, 1).parent & ~COLOUR) == parent;
 }
 
 /* The first and last entries of a list have their links at one offset, and the head elsewhere. */
-static bool is_head(const struct ks_claims *claims, unsigned long address, const union link *link)
+static bool is_head(struct ks_claims *claims, unsigned long address, const union link *link)
 {
 	struct ks_slot_place own, first, last;
 
@@ -66,7 +80,7 @@ static struct ks_edge list_edge(bool head, unsigned long address)
 }
 
 /* @place is the first word of a link, and @target has it as its second. */
-static struct ks_edge forward_edge(const struct ks_claims *claims, unsigned long place,
+static struct ks_edge forward_edge(struct ks_claims *claims, unsigned long place,
 				   const union link *target)
 {
 	union link own = link_at(claims, place, 2);
@@ -78,7 +92,7 @@ static struct ks_edge forward_edge(const struct ks_claims *claims, unsigned long
 			 place);
 }
 
-struct ks_edge ks_classify(const struct ks_claims *claims, unsigned long place,
+struct ks_edge ks_classify(struct ks_claims *claims, unsigned long place,
 			   unsigned long pointer)
 {
 	unsigned long address = pointer & ~COLOUR, before = place - sizeof(long);

@@ -19,7 +19,7 @@ struct ks_edge {
  * Of the word at @place, which is @pointer. A strength of %KS_POINTER only means that it is no
  * link.
  */
-struct ks_edge ks_classify(const struct ks_claims *claims, unsigned long place,
+struct ks_edge ks_classify(struct ks_claims *claims, unsigned long place,
 			   unsigned long pointer);
 /* Claim the unclaimed entries of its list or tree for the referrer. */
 void ks_claim_entries(struct ks_claims *claims, const struct ks_edge *edge);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/memory_hotplug.h>
 
+#include "anchors/things.h"
 #include "kernel/compat.h"
 #include "kernel/mm/virtual.h"
 #include "links.h"
@@ -21,7 +22,7 @@ static bool has_step(struct ks_claims *claims, unsigned long address)
 	return referrer->step;
 }
 
-static struct ks_edge edge_to(const struct ks_claims *claims, const struct ks_object *object,
+static struct ks_edge edge_to(struct ks_claims *claims, const struct ks_object *object,
 			      unsigned long place, unsigned long pointer)
 {
 	struct ks_edge edge = { KS_POINTER };
@@ -86,7 +87,9 @@ static void refer_to_object(struct ks_claims *claims, struct ks_object *object,
 	const struct ks_claim *claim = ks_claim_of(claims, object);
 	struct ks_edge edge;
 
-	if (claim->anchored || ks_is_plain_number(object, pointer) || !has_step(claims, address))
+	if (claim->anchored ||
+	    (claim->step == claims->referrer.step && !claims->referrer.variables) ||
+	    ks_is_plain_number(object, pointer) || !has_step(claims, address))
 		return;
 	if (claim->step) {
 		refer_to_claimed(claims, object, place, pointer);
@@ -122,6 +125,32 @@ static void refer_to_pages(struct ks_claims *claims, unsigned long place, unsign
 		ks_enqueue(claims, claim - claims->each);
 }
 
+/*
+ * A chain that grows at its front is reached only through objects that came after the heap was
+ * made.
+ */
+static void refer_to_newcomer(struct ks_claims *claims, unsigned long address,
+			      unsigned long pointer)
+{
+	const struct ks_referrer *referrer = &claims->referrer;
+	time64_t began = claims->heap->began, now;
+	struct ks_claim *claim;
+	u64 entry;
+
+	scoped_guard(irqsave)
+		entry = IS_ALIGNED(pointer, sizeof(long)) ?
+			ks_objects_find(&claims->heap->profile->objects, pointer) : 0;
+	now = ks_now();
+	if (!entry || ks_entry_age(entry, now) > now - began || !has_step(claims, address) ||
+	    ks_find_thing(claims, (void *)pointer) ||
+	    !ks_keep(claims, KS_NEWCOMER, (void *)pointer, 0))
+		return;
+	claim = ks_add_block(claims, referrer->step, referrer->origin, pointer,
+			     pointer + ks_entry_size(entry));
+	if (claim)
+		ks_enqueue(claims, claim - claims->each);
+}
+
 static enum ks_page_use use_at(const struct ks_claims *claims, unsigned long address,
 			       unsigned long *private)
 {
@@ -145,6 +174,13 @@ static void refer(struct ks_claims *claims, unsigned long address, unsigned long
 	struct ks_object *object = ks_object_at(claims->lookup, pointer);
 	struct ks_edge edge;
 
+	if (!by_page && ks_within(&claims->ram->memmap, word)) {
+		/* Owners link their pages through the struct page. */
+		object = ks_object_behind(claims->lookup, word);
+		if (object && ks_is_held(object))
+			refer_to_object(claims, object, address, place, object->end - 1);
+		return;
+	}
 	if (object) {
 		if (ks_is_held(object) && (!by_page || ks_object_kind(object) == KS_PAGE))
 			refer_to_object(claims, object, address, place, pointer);
@@ -169,6 +205,8 @@ static void refer(struct ks_claims *claims, unsigned long address, unsigned long
 		edge = by_page ? (struct ks_edge){} : ks_classify(claims, place, pointer);
 		if (edge.strength == KS_HEAD && has_step(claims, address))
 			follow(claims, &edge);
+		else if (edge.strength == KS_POINTER && !by_page)
+			refer_to_newcomer(claims, address, pointer);
 		break;
 	default:
 		break;
@@ -211,6 +249,11 @@ static void visit(struct ks_claims *claims, u32 number)
 		.span = { start, object->end - start },
 		.percpu = !block && ks_object_kind(object) == KS_PERCPU,
 	};
+	claim->pending = false;
+	if (ks_object_state(object) & KS_OBJECT_COVERED)
+		return;
+	/* A block is of no kind, and so has no descriptors. */
+	ks_read_descriptors(&claims->reader, object, read_words);
 	if (!block)
 		ks_read_object(&claims->reader, object, read_words);
 	else if (ks_is_static(start) && !ks_is_in_module(start))

@@ -70,6 +70,8 @@ static void enter(struct ks_lookup *lookup, const struct ks_object *object)
 
 	widen(kind == KS_PERCPU ? &lookup->percpu_pointers : &lookup->pointers, object->start,
 	      object->end);
+	if (kind == KS_PERCPU && object->start >= SZ_4G)
+		widen(&lookup->wide_percpu_pointers, object->start, object->end);
 	if (kind == KS_PAGE) {
 		widen(&lookup->frames, ks_pfn_of(object->start), ks_pfn_of(object->end - 1) + 1);
 		widen(&lookup->page_pointers, (unsigned long)virt_to_page((void *)object->start),
@@ -112,6 +114,12 @@ struct ks_object *ks_object_at(const struct ks_lookup *lookup, unsigned long poi
 
 	if (!granule->key)
 		return NULL;
+	/* Slabs that lie together are often full, and of one size. */
+	object = &lookup->heap->objects[granule->first + ((granule->last - granule->first + 1) *
+								  (pointer % BIT(GRANULE_SHIFT)) >>
+							  GRANULE_SHIFT)];
+	if (pointer >= object->start && pointer < object->end)
+		return object;
 	object = ks_heap_search(lookup->heap, granule->first, granule->last, pointer);
 	return pointer >= object->start && pointer < object->end ? object : NULL;
 }

@@ -14,6 +14,7 @@
  * @heap: the objects
  * @pointers: covers all but the per-CPU objects
  * @percpu_pointers: covers those
+ * @wide_percpu_pointers: covers those of them that do not look like counts
  * @page_pointers: covers the struct pages of the objects that are pages
  * @frames: covers their frame numbers
  * @granules: private
@@ -23,6 +24,7 @@ struct ks_lookup {
 	struct ks_heap *heap;
 	struct ks_span pointers;
 	struct ks_span percpu_pointers;
+	struct ks_span wide_percpu_pointers;
 	struct ks_span page_pointers;
 	struct ks_span frames;
 	struct ks_granule *granules;

@@ -17,7 +17,8 @@ int ks_marking_init(struct ks_marking *marking, struct ks_heap *heap, struct ks_
 
 	marking->heap = heap;
 	marking->names = (struct ks_names){ workers, findings, static_percpu };
-	marking->names.site_sets = ks_workers_alloc(workers, ks_handle_places(findings), sizeof(u32));
+	marking->names.site_sets = ks_workers_alloc(workers, ks_handle_places(findings),
+						    sizeof(u32));
 	marking->markers = ks_workers_alloc(workers, workers->count, sizeof(struct ks_marker));
 	if (workers->err)
 		return workers->err;
@@ -44,14 +45,15 @@ static bool points_back(const struct ks_marker *marker, unsigned long pointer,
 	enum ks_source_kind kind = marker->source.kind;
 	unsigned long link[LINK_WORDS];
 
-	if (kind == KS_FROM_MEMMAP || !ks_peek(marker->reader.heap->ram, link, pointer, sizeof(link)))
+	if (kind == KS_FROM_MEMMAP ||
+	    !ks_peek(marker->reader.heap->ram, link, pointer, sizeof(link)))
 		return false;
 	address = kind == KS_FROM_IMAGE ? ks_image_address(__pa_nodebug(place)) :
 					  address + marker->reader.shift;
 	return is_near(link[0], address) || is_near(link[1], address);
 }
 
-static bool holds(const struct ks_marker *marker, const struct ks_object *object,
+static bool holds(struct ks_marker *marker, const struct ks_object *object,
 		  unsigned long pointer, const unsigned long *place)
 {
 	const struct ks_marking *marking = marker->marking;
@@ -59,7 +61,9 @@ static bool holds(const struct ks_marker *marker, const struct ks_object *object
 	if (ks_is_plain_number(object, pointer))
 		return false;
 	/* A task's stack can pass for a cached one, by a stale pointer to its vm_struct. */
-	if (marker->source.kind != KS_FROM_STACK && ks_is_stale(&marking->stale, place))
+	if (marker->source.kind != KS_FROM_STACK &&
+	    !ks_within(&marker->fresh, (unsigned long)place) &&
+	    ks_find_stale(&marking->stale, place, &marker->fresh))
 		return false;
 	return ks_object_kind(object) != KS_VMALLOC || pointer != object->start ||
 	       !ks_is_vmalloc_record(marking->heap->ram, object->end - object->start, place);
@@ -76,10 +80,15 @@ void ks_mark(struct ks_marker *marker, struct ks_object *object, unsigned long p
 	int old = ks_object_state(object), new;
 	u32 more, set;
 
-	if (old & KS_OBJECT_SETTLED || !holds(marker, object, pointer, place))
+	if (old & KS_OBJECT_SETTLED)
+		return;
+	source->linked |= same_site;
+	/* Most links of a list lead back to where the set came from. */
+	if (same_site && source->held_by && source->held_by == (old & KS_OBJECT_SET))
+		return;
+	if (!holds(marker, object, pointer, place))
 		return;
 
-	source->linked |= same_site;
 	/* A page that nothing was seen to hold has no set to pass along. */
 	more = same_site && source->held_by ? source->held_by :
 					      ks_source_set(&marker->namer, source, address);
@@ -96,7 +105,10 @@ void ks_mark(struct ks_marker *marker, struct ks_object *object, unsigned long p
 	    (same_site || points_back(marker, pointer, address, place)))
 		atomic_or(KS_OBJECT_LINKED, &object->state);
 	if (new & ~old & KS_OBJECT_LISTED)
-		ks_heap_push(marker->reader.heap, &marker->list, object);
+		ks_heap_push(marker->reader.heap,
+			     old & KS_OBJECT_SET && !(old & KS_OBJECT_DUE) ? &marker->again :
+									     &marker->list,
+			     object);
 }
 
 void ks_mark_words(struct ks_reader *reader, const unsigned long *words, unsigned int count,
@@ -138,6 +150,14 @@ static void visit(struct ks_marker *marker, struct ks_object *object, u32 queue)
 	atomic_or(source->linked ? KS_OBJECT_LINKED : KS_OBJECT_LEAF, &object->state);
 }
 
+static void visit_listed(struct ks_marker *marker)
+{
+	struct ks_object *object;
+
+	while ((object = ks_heap_pop(marker->reader.heap, &marker->list)))
+		visit(marker, object, KS_OBJECT_LISTED);
+}
+
 static void visit_due(void *arg, unsigned int id)
 {
 	struct ks_marking *marking = arg;
@@ -150,9 +170,16 @@ static void visit_due(void *arg, unsigned int id)
 		for (; number < to; number++) {
 			if (ks_object_state(&heap->objects[number]) & KS_OBJECT_DUE)
 				visit(marker, &heap->objects[number], KS_OBJECT_DUE);
-			while ((object = ks_heap_pop(heap, &marker->list)))
-				visit(marker, object, KS_OBJECT_LISTED);
+			visit_listed(marker);
 		}
+	}
+	/*
+	 * Each stale pointer into a list would have all of it read again. By now they are all
+	 * known.
+	 */
+	while ((object = ks_heap_pop(heap, &marker->again))) {
+		visit(marker, object, KS_OBJECT_LISTED);
+		visit_listed(marker);
 	}
 }
 

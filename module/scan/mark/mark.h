@@ -20,6 +20,8 @@
  * @source: what it is reading
  * @namer: for that
  * @list: objects that it has reached, and is still to read
+ * @again: those that it is to read once more, as their sets have grown
+ * @fresh: memory of which no part is stale in this pass
  * @last_word: the last that it has read, for a reference that lies across two reads
  * @last_end: the address after that word
  */
@@ -29,6 +31,8 @@ struct ks_marker {
 	struct ks_source source;
 	struct ks_namer namer;
 	u32 list;
+	u32 again;
+	struct ks_span fresh;
 	unsigned long last_word;
 	unsigned long last_end;
 };
@@ -45,6 +49,20 @@ enum ks_sign {
 };
 
 /**
+ * struct ks_sought - what turns most words away before they are tried in disguise
+ * @ram: its addresses in the direct map
+ * @physical_end: of RAM
+ * @percpu_byte: repeated: one that the pointers to all per-CPU suspects have
+ * @anything: no byte is known that a pointer must have
+ */
+struct ks_sought {
+	struct ks_span ram;
+	unsigned long physical_end;
+	unsigned long percpu_byte;
+	bool anything;
+};
+
+/**
  * struct ks_marking - what all workers share
  * @heap: the objects to mark
  * @lookup: of those that are not settled
@@ -52,6 +70,7 @@ enum ks_sign {
  * @names: of the retainers
  * @thorough: references in disguise count too
  * @signs: for each object, a bit for each &enum ks_sign; NULL until a page is a suspect
+ * @sought: for those
  * @markers: one for each worker
  */
 struct ks_marking {
@@ -60,6 +79,7 @@ struct ks_marking {
 	struct ks_stale stale;
 	struct ks_names names;
 	bool thorough;
+	struct ks_sought sought;
 	unsigned long *signs;
 	struct ks_marker *markers;
 };
@@ -73,7 +93,9 @@ ks_read_t ks_mark_words;
 /* The word at @address, which was read from @place, refers to @object as @pointer would. */
 void ks_mark(struct ks_marker *marker, struct ks_object *object, unsigned long pointer,
 	     unsigned long address, const unsigned long *place);
-/* disguised.c: mark what the words refer to in other ways than by aligned pointers. */
+/* disguised.c: call this each time the lookup has been built. */
+void ks_seek_disguised(struct ks_marking *marking);
+/* Then mark what the words refer to in other ways than by aligned pointers. */
 void ks_mark_disguised(struct ks_marker *marker, const unsigned long *words, unsigned int count,
 		       unsigned long address);
 /* numbers.c: note the pages that words may stand for. The reader has a copy of these. */

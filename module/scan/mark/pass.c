@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <linux/kasan.h>
+
 #include "pass.h"
 #include "scan/scan.h"
 
@@ -44,13 +46,37 @@ static void skip_findings(struct ks_page_walk *walk, const struct ks_findings *f
 	}
 }
 
+static void cover(const struct ks_heap *heap, unsigned long start, unsigned long end)
+{
+	struct ks_object *object;
+
+	ks_for_each_object_in(object, heap, start, end)
+		atomic_or(KS_OBJECT_COVERED, &object->state);
+}
+
+/* An object can have been freed since it was copied, and its memory be the scan's by now. */
+static void cover_block(const struct ks_heap *heap, const struct ks_pool_block *block)
+{
+	unsigned long start = (unsigned long)kasan_reset_tag(block), at;
+
+	cover(heap, start, start + block->bytes);
+	for (at = start; is_vmalloc_addr(block) && at < start + block->bytes; at += PAGE_SIZE) {
+		unsigned long alias = (unsigned long)__va(PFN_PHYS(ks_pfn_of(at)));
+
+		cover(heap, alias, alias + PAGE_SIZE);
+		ks_workers_yield(heap->workers);
+	}
+}
+
 /* The scan's memory is full of addresses, and some of the tables point to code. */
 void ks_skip_own_memory(struct ks_page_walk *walk, const struct ks_heap *heap)
 {
 	struct ks_pool_block *block;
 
-	list_for_each_entry(block, &heap->workers->pool->blocks, link)
+	list_for_each_entry(block, &heap->workers->pool->blocks, link) {
 		skip(block, block->bytes, walk);
+		cover_block(heap, block);
+	}
 	ks_profile_walk_memory(heap->profile, skip, walk);
 	skip_findings(walk, heap->findings);
 	scoped_guard(mutex, &ks_lock)
@@ -61,20 +87,25 @@ int ks_run_pass(struct ks_passes *passes)
 {
 	struct ks_marking *marking = &passes->marking;
 	struct ks_heap *heap = marking->heap;
+	unsigned int id;
 	int err;
 
 	marking->thorough = ++passes->findings->passes > 1;
+	for (id = 0; id < heap->workers->count; id++)
+		marking->markers[id].fresh.bytes = 0;
 	ks_page_walk_reset(&passes->pages);
 	err = prepare_objects(passes) ?: ks_lookup_build(&marking->lookup, heap) ?:
 	      ks_regions_find(&passes->regions, &passes->pages) ?:
 	      ks_stale_find(&marking->stale, heap, &passes->regions.static_percpu);
 	if (!err && ks_numbers_count(marking) && marking->lookup.frames.bytes) {
-		marking->signs = ks_workers_alloc(heap->workers, BITS_TO_LONGS(heap->count * KS_SIGNS),
+		marking->signs = ks_workers_alloc(heap->workers,
+						  BITS_TO_LONGS(heap->count * KS_SIGNS),
 						  sizeof(long));
 		err = heap->workers->err;
 	}
 	if (err)
 		return err;
+	ks_seek_disguised(marking);
 	ks_skip_own_memory(&passes->pages, heap);
 	return ks_regions_read(&passes->regions) ?: ks_page_walk_run(&passes->pages) ?:
 	       ks_propagate(marking);

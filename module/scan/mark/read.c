@@ -15,9 +15,10 @@ noinline unsigned int ks_sift_words(struct ks_reader *reader, const struct ks_lo
 	unsigned long found = 0, at, word;
 
 	pagefault_disable();
+#pragma GCC unroll 4
 	for (at = 0; at < count; at++) {
 		__get_kernel_nofault(&word, words + at, unsigned long, fault);
-		if (!word)
+		if (likely(!word))
 			continue;
 		if (!ks_within(&percpu, word)) {
 			word = (unsigned long)kasan_reset_tag((void *)word);
@@ -38,6 +39,7 @@ noinline unsigned int ks_copy_words(struct ks_reader *reader, const unsigned lon
 	unsigned long at, word;
 
 	pagefault_disable();
+#pragma GCC unroll 4
 	for (at = 0; at < count; at++) {
 		__get_kernel_nofault(&word, words + at, unsigned long, fault);
 		reader->words[at] = word;
@@ -55,7 +57,7 @@ void ks_read_range(struct ks_reader *reader, unsigned long start, unsigned long 
 	end = ALIGN_DOWN(end, sizeof(long));
 	for (start = ALIGN(start, sizeof(long)); start < end && ks_workers_yield(heap->workers);
 	     start = next) {
-		const void *words = ks_readable(heap->ram, start + reader->shift);
+		const void *words = ks_reader_map(reader, start + reader->shift);
 
 		next = min(end, PAGE_ALIGN(start + 1));
 		if (words)
@@ -108,13 +110,12 @@ void ks_read_object(struct ks_reader *reader, const struct ks_object *object, ks
 	}
 }
 
-void ks_read_descriptors(struct ks_reader *reader, const struct ks_object *object, ks_read_t *read)
+void __ks_read_descriptors(struct ks_reader *reader, const struct ks_object *object,
+			   ks_read_t *read)
 {
 	unsigned long at = object->start;
 	struct page copy;
 
-	if (ks_object_kind(object) != KS_PAGE)
-		return;
 	for (; at < object->end && ks_copy_descriptor(ks_pfn_of(at), &copy); at += PAGE_SIZE)
 		read(reader, (unsigned long *)&copy, sizeof(copy) / sizeof(long), at);
 }

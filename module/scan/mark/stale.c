@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <linux/bsearch.h>
 #include <linux/kasan.h>
 #include <linux/sort.h>
 
@@ -70,15 +69,24 @@ int ks_stale_find(struct ks_stale *stale, struct ks_heap *heap, const struct ks_
 	return heap->workers->err;
 }
 
-static int compare_place(const void *place, const void *element)
+bool ks_find_stale(const struct ks_stale *stale, const unsigned long *place, struct ks_span *fresh)
 {
-	const struct ks_span *span = element;
+	unsigned long from = 0, to = stale->count, start = 0, end = ULONG_MAX;
 
-	return ks_within(span, (unsigned long)place) ? 0 : (unsigned long)place < span->start ? -1 : 1;
-}
+	while (from < to) {
+		unsigned long middle = from + (to - from) / 2;
+		const struct ks_span *span = &stale->spans[middle];
 
-bool ks_is_stale(const struct ks_stale *stale, const unsigned long *place)
-{
-	return __inline_bsearch(place, stale->spans, stale->count, sizeof(*stale->spans),
-				compare_place);
+		if (ks_within(span, (unsigned long)place))
+			return true;
+		if ((unsigned long)place < span->start) {
+			end = span->start;
+			to = middle;
+		} else {
+			start = span->start + span->bytes;
+			from = middle + 1;
+		}
+	}
+	*fresh = (struct ks_span){ start, end - start };
+	return false;
 }

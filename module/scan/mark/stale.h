@@ -20,7 +20,14 @@ struct ks_stale {
 };
 
 /* @stale starts zeroed, and each call replaces its list. */
-int ks_stale_find(struct ks_stale *stale, struct ks_heap *heap, const struct ks_span *static_percpu);
-bool ks_is_stale(const struct ks_stale *stale, const unsigned long *place);
+int ks_stale_find(struct ks_stale *stale, struct ks_heap *heap,
+		  const struct ks_span *static_percpu);
+/* If @place is not stale, @fresh gets the memory around it that is not either. */
+bool ks_find_stale(const struct ks_stale *stale, const unsigned long *place, struct ks_span *fresh);
+
+static inline bool ks_is_stale(const struct ks_stale *stale, const unsigned long *place)
+{
+	return ks_find_stale(stale, place, &(struct ks_span){});
+}
 
 #endif /* KS_SCAN_STALE_H */

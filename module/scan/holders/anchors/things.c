@@ -29,8 +29,9 @@ struct ks_thing *ks_keep(struct ks_claims *claims, enum ks_thing_kind kind, cons
 		return NULL;
 	if (!thing->address) {
 		if (claims->thing_count >= BIT(claims->thing_bits) / 4 * 3) {
-			ks_leave_out(claims,
-				     "some mounts and namespaces are left out, for lack of room");
+			ks_leave_out(
+				claims,
+				"some mounts, namespaces or new objects are left out, for lack of room");
 			return NULL;
 		}
 		claims->thing_count++;

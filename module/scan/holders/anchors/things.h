@@ -12,6 +12,7 @@ enum ks_thing_kind {
 	KS_NAMESPACE,
 	KS_MOUNT,
 	KS_SUPER,
+	KS_NEWCOMER,	/* an object that is newer than the heap, and is read only once */
 };
 
 /**
