@@ -76,7 +76,7 @@ class Findings:
 
     @property
     def doubts(self) -> list[str]:
-        found = [f"{d.site.function} may leak, but {reason}" for d, reason in self.unsure[:3]]
+        found = [f"{d.site.title} may leak, but {reason}" for d, reason in self.unsure[:3]]
         if self.undecided:
             found.append(f"other code still holds {amount(self.undecided)}, which may be its "
                          f"caches; {REPEAT}")

@@ -156,7 +156,7 @@ class Gate:
                 before, after, lambda s: (s.estimated or s.thinned) and self.is_judged(s)).values()
                 if d.estimated and (d.rise("allocs") or d.rise("thinned"))]:
             found.append(f"only some objects of {counted(len(thinned), 'site')} were recorded, "
-                         f"such as {thinned[0].site.function}; raise max_memory with --set")
+                         f"such as {thinned[0].site.title}; raise max_memory with --set")
         if (dropped := after.number("dropped") - before.number("dropped")) > 0:
             found.append(f"{counted(dropped, 'allocation')} could not be recorded; "
                          "raise max_memory with --set")

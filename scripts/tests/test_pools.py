@@ -39,6 +39,8 @@ def test_the_pages_of_the_kernels_pools_are_marked(vm):
     keeper, = (s for s in through(found.sites, "keep_packet", "slab") if s.live_objects)
     assert keeper.live_objects == 200 and not keeper.pool
     assert all(f"site {keeper.id}" in s.retainers.split(";") for s in passed if s.live_objects > 2)
+    assert {s.holder for s in passed if s.live_objects > 2} == {keeper.holder} == {
+        "pages_backlog [kallsites_pages]"}
     assert ", for a pool (page_frag)\n" in vm.read("sites")
 
 

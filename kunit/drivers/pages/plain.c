@@ -150,10 +150,17 @@ static noinline int pages_in_extent(unsigned int count)
 	return 0;
 }
 
+/* Where there is a CMA area, more than a page comes from there, and has no site. */
+#if defined(CONFIG_CMA_SIZE_MBYTES) && CONFIG_CMA_SIZE_MBYTES
+#define COHERENT_BYTES PAGE_SIZE
+#else
+#define COHERENT_BYTES (2 * PAGE_SIZE)
+#endif
+
 /* Its device has no IOMMU, so the handle is the physical address. */
 static void free_coherent(void *buffer)
 {
-	dma_free_coherent(pages_device, 2 * PAGE_SIZE, buffer, __pa(buffer));
+	dma_free_coherent(pages_device, COHERENT_BYTES, buffer, __pa(buffer));
 }
 
 static noinline int pages_coherent(unsigned int count)
@@ -163,7 +170,7 @@ static noinline int pages_coherent(unsigned int count)
 
 	while (count-- && !err)
 		err = pages_defer(free_coherent,
-				  dma_alloc_coherent(pages_device, 2 * PAGE_SIZE, &handle, GFP_KERNEL));
+				  dma_alloc_coherent(pages_device, COHERENT_BYTES, &handle, GFP_KERNEL));
 	return err;
 }
 

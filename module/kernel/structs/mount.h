@@ -8,7 +8,7 @@
 
 #include "peek.h"
 
-/* The start of struct mount, which is the same from 3.3 to 7.3. */
+/* The start of struct mount. A mount is believed only if these fields agree with each other. */
 struct ks_mount {
 	struct hlist_node hash;
 	struct ks_mount *parent;

@@ -33,7 +33,7 @@ typedef void ks_read_t(struct ks_reader *reader, const unsigned long *words, uns
 /* As ks_readable(). Objects that follow each other are often in a page that was just checked. */
 static __always_inline const void *ks_reader_map(struct ks_reader *reader, unsigned long address)
 {
-	if (reader->page != (address & PAGE_MASK) || reader->checked != jiffies) {
+	if (reader->page != (address & PAGE_MASK) || time_after(jiffies, reader->checked)) {
 		reader->page = address & PAGE_MASK;
 		reader->checked = jiffies;
 		reader->mapped = ks_readable(reader->heap->ram, reader->page);
