@@ -1,14 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0
 """What a process was charged, against what its death frees."""
 
+import statistics
 from collections import Counter
 
 import pytest
 
 from holding import Holders, hold
-from machine import total
+from machine import FILES, total
 from planted import SCAN
-from surveys import Survey
+from surveys import SURVEY, Survey
 
 # Each count takes some 6 to 20 MiB. The search was tuned with the first kinds alone.
 TUNED = dict(udp=5000, unix=8000, tcp=600, pipes=1000, epoll=40000, inotify=80000, mappings=30000,
@@ -27,16 +28,22 @@ def pool(row):
     return row.cache if row.kind == "slab" and row.cache != "kmalloc-large" else "pages"
 
 
+def pages_in_use(vm):
+    lines = vm.run(f"{SURVEY}; head -n 40 {FILES}/survey.tsv | grep '^# ram_'").splitlines()
+    ram = dict(line.removeprefix("# ram_").split() for line in lines)
+    # A death can start dozens of workers, which then linger.
+    workers = int(vm.run("cat /proc/[0-9]*/comm 2>/dev/null | grep -c ^kworker"))
+    return sum(int(ram[line]) for line in PAGES) - vm.stats()["own_bytes"] - workers * STACK_BYTES
+
+
 def in_use(vm):
     survey, used = Survey(vm), Counter()
     for group in survey.groups:
         used[pool(group)] += group.bytes
     for site in vm.sites():
         used[pool(site)] += site.live_bytes
-    # A death can start dozens of workers, which then linger.
-    workers = int(vm.run("cat /proc/[0-9]*/comm 2>/dev/null | grep -c ^kworker"))
-    used["pages"] = sum(survey.ram[line] for line in PAGES) - vm.stats()["own_bytes"] - \
-        workers * STACK_BYTES
+    # A batch that moves to a CPU's list of free pages during a survey puts that one off.
+    used["pages"] = statistics.median(pages_in_use(vm) for _ in range(3))
     return used
 
 
