@@ -286,6 +286,9 @@ static void erase_trials(unsigned int kinds, const struct ks_stats *before)
 	unsigned int i;
 
 	ks_forget_kinds(profile, kinds, ks_recording_follow_sites);
+	/* The filter still counts them, and their addresses are the next to be used again. */
+	if (ks_config_locked()->sample && kinds == BIT(KS_KINDS) - 1)
+		ks_bloom_clear(&profile->sampled);
 	ks_profile_read_stats(profile, &now);
 	for (i = 0; i < KS_STATS; i++)
 		this_cpu_sub(profile->stats->counts[i], now.counts[i] - before->counts[i]);

@@ -35,4 +35,13 @@ static inline void ks_bloom_saturate(struct ks_bloom *bloom)
 		atomic_or(BIT(30), &bloom->counts[i]);
 }
 
+/* Only while no object is recorded. */
+static inline void ks_bloom_clear(struct ks_bloom *bloom)
+{
+	unsigned int i;
+
+	for (i = 0; i < ARRAY_SIZE(bloom->counts); i++)
+		atomic_set(&bloom->counts[i], 0);
+}
+
 #endif /* KS_BLOOM_H */
