@@ -38,7 +38,7 @@ class GuestError(Exception):
 
 
 class EmulatorError(GuestError):
-    """The guest died of a breakpoint that QEMU alone still had."""
+    """The guest hung at boot, or died of a breakpoint that QEMU alone still had."""
 
 
 @dataclass(frozen=True)
@@ -135,8 +135,11 @@ class Guest:
                                           pass_fds=[theirs.fileno()])
         try:
             self._wait("boot", "boot", 300)
-        except BaseException:
+        except BaseException as error:
             self.close()
+            # Now and then an emulated kernel hangs by itself, before any of our code has run.
+            if isinstance(error, GuestError) and "timed out" in str(error):
+                raise EmulatorError(*error.args) from error
             raise
 
     def __enter__(self) -> "Guest":
