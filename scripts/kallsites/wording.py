@@ -94,7 +94,9 @@ class Words:
             modules_[entry.module] += count
             self._titles[code(entry)] += count
         del self._titles[""]
-        self._made = sum(self._makers.values()) + cause.page_bytes
+        # Beside a pool's pages, the older ones are likely the pool's too.
+        is_pooled = len(self._makers) < len(entries)
+        self._made = sum(self._makers.values()) + (0 if is_pooled else cause.page_bytes)
         del things[""]
         self._thing = (cause.holders and thing_on(cause.holders[0].path)
                        or most(things, self._known + cause.page_bytes))

@@ -181,7 +181,8 @@ static void refer(struct ks_claims *claims, unsigned long address, unsigned long
 			refer_to_object(claims, object, address, place, object->end - 1);
 		return;
 	}
-	if (object) {
+	/* One that was freed during the scan may have a successor at its address. */
+	if (object && !(ks_object_state(object) & KS_OBJECT_GONE)) {
 		if (ks_is_held(object) && (!by_page || ks_object_kind(object) == KS_PAGE))
 			refer_to_object(claims, object, address, place, pointer);
 		return;
