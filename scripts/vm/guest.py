@@ -38,7 +38,7 @@ class GuestError(Exception):
 
 
 class EmulatorError(GuestError):
-    """The guest hung at boot, or died of a breakpoint that QEMU alone still had."""
+    """The guest stalled at boot, or died of a breakpoint that QEMU alone still had."""
 
 
 @dataclass(frozen=True)
@@ -137,8 +137,8 @@ class Guest:
             self._wait("boot", "boot", 300)
         except BaseException as error:
             self.close()
-            # Now and then an emulated kernel hangs by itself, before any of our code has run.
-            if isinstance(error, GuestError) and "timed out" in str(error):
+            # Now and then an emulated kernel stalls by itself, before any of our code has run.
+            if isinstance(error, GuestError) and not initramfs:
                 raise EmulatorError(*error.args) from error
             raise
 
