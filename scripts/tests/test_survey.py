@@ -14,9 +14,9 @@ MIB = 1 << 20
 
 
 def in_kfence(vm, cache, frame):
-    """The live objects that KFENCE has taken into its own pool, where a survey does not look."""
+    """The live objects that KFENCE has taken into its own pool."""
     objects = vm.run("cat /sys/kernel/debug/kfence/objects 2>/dev/null || :").split("kfence-#")
-    # The frame is also on the stacks of what KASAN or an interrupt allocates below it.
+    # The frame is also on the stack of what an interrupt allocates below it.
     return sum(f"cache={cache}\n" in text and frame in text and "freed by" not in text
                for text in objects)
 
@@ -80,9 +80,11 @@ def test_old_objects_are_charged_to_the_module_that_they_point_to(vm):
     assert_adds_up(vm, survey)
     requests, = survey.pointing_to("planted_request_done")
     rings, = survey.pointing_to("planted_ring", "vmalloc")
-    count = 5000 - in_kfence(vm, "kmalloc-2k", "planted_request+")
-    assert (requests.cache, requests.objects, requests.module, requests.likely_site,
-            requests.estimated) == ("kmalloc-2k", count, "kallsites_planted", "", 0)
+    # KFENCE puts an object at either end of its page by chance, and a survey looks at the start.
+    count = requests.objects
+    assert 5000 - in_kfence(vm, "kmalloc-2k", "planted_request+") <= count <= 5000
+    assert (requests.cache, requests.module, requests.likely_site, requests.estimated) == (
+        "kmalloc-2k", "kallsites_planted", "", 0)
     assert (rings.objects, rings.bytes) == (4, 4 * MIB)
 
     text = vm.read("survey")
