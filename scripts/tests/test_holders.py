@@ -160,11 +160,15 @@ def test_names_stay_text_and_paths_follow_an_unloaded_module(vm):
 
 
 @pytest.mark.slow
-def test_without_room_a_sample_still_has_its_holder(boot):
+def test_a_sample_has_its_holder_and_less_room_is_told(boot):
     vm = boot()
-    vm.run(f"{vm.insmod('planted')}\n{plant(ticket=2_000_000)}{vm.insmod(max_memory='16M')}", 900)
+    vm.run(f"{vm.insmod('planted')}\n{plant(ticket=1_000_000)}{vm.insmod(max_memory='32M')}", 900)
     found = Holders(vm)
     tickets, = found.survey.pointing_to("planted_ticket_done")
     assert tickets.estimated and tickets.holder == f"planted_items{OURS}"
-    assert found.named(tickets.holder).bytes == pytest.approx(2_000_000 * 64, rel=0.05)
-    assert vm.stats()["own_bytes"] <= 16 * MIB
+    assert found.named(tickets.holder).bytes == pytest.approx(1_000_000 * 64, rel=0.05)
+
+    found = Holders(vm, f"rmmod kallsites; {vm.insmod(max_memory='16M')}\n{SCAN}")
+    assert found.facts["scan"] == "complete" and vm.stats()["own_bytes"] <= 16 * MIB
+    assert found.rows[0].holder == tickets.holder
+    assert found.facts["holders"].startswith("partial: ") and "Not whole: " in vm.read("holders")

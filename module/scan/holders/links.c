@@ -9,7 +9,7 @@
 /* A walk passes this many claimed entries in a row: a stale pointer may have taken a few. */
 #define MAX_CLAIMED	4
 /* And this many that the scan had no room for, or that came after it began. */
-#define MAX_UNKNOWN	SZ_16K
+#define MAX_UNKNOWN	SZ_1M
 /* Of a red-black tree with 2^32 entries. */
 #define MAX_HEIGHT	64
 #define COLOUR		3UL
@@ -117,8 +117,8 @@ struct ks_edge ks_classify(struct ks_claims *claims, unsigned long place,
 
 /* What a walk has met since it last claimed an entry. */
 struct misses {
-	u16 claimed;
-	u16 unknown;
+	u32 claimed:8;
+	u32 unknown:24;
 };
 
 /* Returns whether to go on. */
